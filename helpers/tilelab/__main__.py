@@ -1,0 +1,3 @@
+from tilelab.cli import main
+
+raise SystemExit(main())

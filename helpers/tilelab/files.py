@@ -1,0 +1,65 @@
+"""Where the course's files are, and how tilelab stores its own."""
+
+import json
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tilelab.errors import FormatError
+
+T = TypeVar("T")
+
+PACKAGE = Path(__file__).parent
+# A wheel carries data/ and notebooks/ inside the package; a checkout has them at its top.
+ROOT = PACKAGE / "_shipped" if (PACKAGE / "_shipped").is_dir() else PACKAGE.parents[1]
+DATA = ROOT / "data"
+NOTEBOOKS = ROOT / "notebooks"
+
+
+@contextmanager
+def replacing(path: str | Path) -> Iterator[Path]:
+    """Yield a temporary path that takes the place of `path` only once it is written whole."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{uuid.uuid4().hex[:12]}{path.suffix}")
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def save_json(path: str | Path, kind: str, version: int, body: dict[str, Any]) -> None:
+    """Store `body` under its format's name and version."""
+    document = {"format": f"tilelab.{kind}", "version": version, **body}
+    with replacing(path) as temporary:
+        temporary.write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")
+
+
+def load_json(path: str | Path, kind: str, version: int, parse: Callable[[dict[str, Any]], T]) -> T:
+    """Read what `save_json` stored, up to format `version`, or refuse the file by name."""
+    try:
+        document = json.loads(Path(path).read_bytes())
+    except OSError as error:
+        raise FormatError(f"{path}: {error.strerror}. Check the path.") from None
+    except ValueError as error:
+        raise FormatError(f"{path}: damaged, or not JSON ({error}). Get a fresh copy.") from None
+    found = document.get("format") if isinstance(document, dict) else None
+    if found != f"tilelab.{kind}":
+        holds = f" (it holds {found})" if found else ""
+        raise FormatError(f"{path}: not a tilelab {kind} file{holds}. Choose another file.")
+    stored = document.get("version")
+    if type(stored) is not int or stored < 1:
+        raise FormatError(f"{path}: damaged (its version is {stored!r}). Get a fresh copy.")
+    if stored > version:
+        raise FormatError(
+            f"{path}: written by a newer tilelab ({kind} format {stored}; this release reads "
+            f"up to {version}). Upgrade tilelab."
+        )
+    try:
+        return parse(document)
+    except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+        raise FormatError(f"{path}: damaged ({cause}). Get a fresh copy.") from None

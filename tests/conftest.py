@@ -1,0 +1,23 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tilelab import gpu
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=40,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not gpu.has_gpu():
+        pytest.skip(f"needs a GPU: {gpu.why_no_gpu()}")
+    if item.get_closest_marker("no_gpu") and gpu.has_gpu():
+        pytest.skip("describes a machine without a GPU")
+    if item.get_closest_marker("nvrtc"):
+        pytest.importorskip("cupy", reason="needs CuPy for its NVRTC bindings")
