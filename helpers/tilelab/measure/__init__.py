@@ -1,0 +1,1 @@
+"""Measurements, and their results as plain data. Everything here measures or raises."""

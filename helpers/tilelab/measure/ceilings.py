@@ -1,0 +1,36 @@
+"""What the hardware can do at best, in GB/s (10^9 bytes a second)."""
+
+from tilelab.gpu import require_gpu
+from tilelab.measure.timing import time_gpu
+
+
+def gbps(nbytes: float, ms: float) -> float:
+    return nbytes / ms / 1e6
+
+
+def device_copy_gbps(nbytes: int = 1 << 29) -> float:
+    """A copy within GPU memory, far larger than any cache, counting bytes read plus written."""
+    require_gpu("Measuring bandwidth")
+    import cupy as cp
+
+    source, target = cp.cuda.Memory(nbytes), cp.cuda.Memory(nbytes)
+    origin, destination = cp.cuda.MemoryPointer(source, 0), cp.cuda.MemoryPointer(target, 0)
+    origin.memset(0x5A, nbytes)
+    copies = 4  # queued together, so that the launch of one hides behind the last
+
+    def copy() -> None:
+        for _ in range(copies):
+            destination.copy_from_device_async(origin, nbytes)
+
+    return gbps(2 * nbytes * copies, time_gpu(copy).ms)
+
+
+def pinned_upload_gbps(nbytes: int = 1 << 27) -> float:
+    """One large copy from pinned host memory to the GPU: the speed of the bus."""
+    require_gpu("Measuring bandwidth")
+    import cupy as cp
+
+    host = cp.cuda.PinnedMemory(nbytes)  # outside CuPy's pools, so that nothing stays cached
+    device = cp.cuda.MemoryPointer(cp.cuda.Memory(nbytes), 0)
+    upload = time_gpu(lambda: device.copy_from_host_async(host.ptr, nbytes), budget_s=0.1)
+    return gbps(nbytes, upload.ms)

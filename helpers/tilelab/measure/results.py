@@ -1,0 +1,84 @@
+"""A measured ladder of steps as plain data, and its file format."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tilelab.files import load_json, save_json
+from tilelab.measure.machine import Machine
+from tilelab.measure.timing import Timing
+
+VERSION = 1
+SMALLEST_GAIN = 1.05  # two measurements of the same step differ by about this much
+
+
+@dataclass(frozen=True)
+class Rung:
+    """One way to do the job, checked and timed."""
+
+    name: str
+    label: str
+    timing: Timing
+    setup_ms: float = 0.0  # pinning and making streams: outside the timer
+    warmup_ms: float = 0.0  # compiling or loading kernels, and a tiny first run: outside too
+    step: int | None = None  # the course's step; None for comparisons and learners' answers
+
+    def beats(self, other: "Rung") -> bool:
+        """Whether this is faster than `other` by more than the noise."""
+        ours, theirs = self.timing, other.timing
+        return theirs.ms > SMALLEST_GAIN * ours.ms and ours.high < theirs.low
+
+
+@dataclass(frozen=True)
+class Ladder:
+    workload: str
+    machine: Machine
+    rungs: tuple[Rung, ...]
+    floor_ms: float | None = None  # the time that the bus needs to upload the images
+    nbytes: int = 0
+    sources: dict[str, str] = field(default_factory=dict)  # digests of the code measured
+    note: str = ""  # set when the ladder is shown from a recording
+
+    @property
+    def steps(self) -> list[Rung]:
+        return [rung for rung in self.rungs if rung.step is not None]
+
+    def __getitem__(self, key: int | str) -> Rung:
+        """The rung with this step number or name."""
+        for rung in self.rungs:
+            if key in (rung.step, rung.name):
+                return rung
+        raise KeyError(f"No rung {key!r} on this ladder. It has {[r.name for r in self.rungs]}.")
+
+    def speedup(self, rung: Rung) -> float:
+        """Against the first rung."""
+        return self.rungs[0].timing.ms / rung.timing.ms
+
+    def before(self, rung: Rung) -> Rung | None:
+        """The step that `rung` builds on."""
+        steps = self.steps
+        return steps[steps.index(rung) - 1] if rung in steps[1:] else None
+
+    def save(self, path: str | Path) -> None:
+        body = asdict(self)
+        del body["note"]
+        save_json(path, "ladder", VERSION, body)
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Ladder":
+        return load_json(path, "ladder", VERSION, cls._parse)
+
+    @classmethod
+    def _parse(cls, stored: dict[str, Any]) -> "Ladder":
+        rungs = [Rung(**r | {"timing": Timing.from_dict(r["timing"])}) for r in stored["rungs"]]
+        if not rungs:
+            raise ValueError("it has no steps")
+        floor = stored["floor_ms"]
+        return cls(
+            str(stored["workload"]),
+            Machine(**stored["machine"]),
+            tuple(rungs),
+            None if floor is None else float(floor),
+            int(stored["nbytes"]),
+            dict(stored["sources"]),
+        )

@@ -1,0 +1,74 @@
+"""How much work to give the pipeline."""
+
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+
+from tilelab.errors import TilelabError
+from tilelab.images import PATTERNS, make_image
+from tilelab.measure.memory import require_host_memory
+
+TILE_WIDTHS = (8, 16, 32)
+
+
+class WorkloadError(TilelabError, ValueError):
+    """The steps cannot take this work."""
+
+
+def require_count(name: str, value: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or value < 1:
+        raise WorkloadError(f"{name} is {value!r}. Give a whole number of 1 or more.")
+
+
+def require_tile_width(tile: int) -> None:
+    if not isinstance(tile, Integral) or tile not in TILE_WIDTHS:
+        raise WorkloadError(
+            f"tile is {tile!r}, but the steps give each pixel of a tile its own thread. "
+            "Choose 8, 16 or 32, or use tilelab.tile_medians for other widths."
+        )
+
+
+@dataclass(frozen=True)
+class Workload:
+    """`images` square images of `tiles` x `tiles` tiles, shared among `workers` threads."""
+
+    tiles: int = 64
+    images: int = 6
+    tile: int = 32
+    workers: int = 3
+    pattern: str = "random"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name in ("tiles", "images", "workers"):
+            require_count(name, getattr(self, name))
+        require_tile_width(self.tile)
+        if self.pattern not in PATTERNS:
+            raise WorkloadError(f"pattern is {self.pattern!r}. Choose from {', '.join(PATTERNS)}.")
+
+    @property
+    def side(self) -> int:
+        """The width and height of an image, in pixels."""
+        return self.tiles * self.tile
+
+    @property
+    def nbytes(self) -> int:
+        """The size of all the images together."""
+        return self.images * 3 * self.side**2
+
+    def make(self) -> list[np.ndarray]:
+        """The images, planar, each different from the others."""
+        require_host_memory(self.nbytes, f"Making {self}")
+        seeds = range(self.seed, self.seed + self.images)
+        return [make_image(self.pattern, self.side, self.side, seed) for seed in seeds]
+
+    def __str__(self) -> str:
+        plural = "s" if self.images > 1 else ""
+        return (
+            f"{self.images} {self.pattern} image{plural} of {self.side}x{self.side}, "
+            f"tile {self.tile}"
+        )
+
+
+POST = Workload(tiles=250, images=3)

@@ -1,0 +1,44 @@
+"""Step 4: device memory from a pool."""
+
+from collections.abc import Callable
+
+import cupy as cp
+import numpy as np
+
+from tilelab import kernels
+from tilelab.measure.timeline import stage
+from tilelab.reference import grid_shape
+
+to_gray = cp.ElementwiseKernel(
+    "uint8 red, uint8 green, uint8 blue",
+    "uint8 gray",
+    "gray = (19595 * red + 38470 * green + 7471 * blue + 32768) >> 16",
+    "to_gray",
+)
+
+
+def prepare(images: list[np.ndarray], tile: int, workers: int) -> Callable[[int], np.ndarray]:
+    median = kernels.load("median_cub.cu", TILE=tile)
+    pool = cp.cuda.MemoryPool()
+
+    def process(index: int) -> np.ndarray:
+        _, height, width = images[index].shape
+        rows, columns = grid_shape(height, width, tile)
+        grid, block, size = (columns, rows), (tile, tile), (np.int32(width), np.int32(height))
+        with cp.cuda.using_allocator(pool.malloc):
+            with stage("allocate"):
+                red, green, blue, gray = (cp.empty((height, width), np.uint8) for _ in range(4))
+                medians = cp.empty((rows, columns), np.uint8)
+            with stage("upload"):
+                red.set(images[index][0])
+                green.set(images[index][1])
+                blue.set(images[index][2])
+            with stage("gray"):
+                to_gray(red, green, blue, gray)
+            with stage("median"):
+                median(grid, block, (gray, medians, *size))
+            with stage("download"):
+                result = medians.get()
+        return result  # the five arrays go out of scope, and back to the pool
+
+    return process
