@@ -1,0 +1,52 @@
+"""What became of a kernel."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+Status = Literal["ok", "compile error", "crashed", "timed out", "needs gpu", "unavailable"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Outcome:
+    """The result of `run_kernel`. Print it for a report.
+
+    "crashed" covers every fault found while running, even one that a GPU would have let pass.
+    `arrays` has an entry for each launch that finished: its array arguments, in order.
+    """
+
+    status: Status
+    message: str
+    backend: str = ""
+    label: str = ""
+    arrays: list[tuple[np.ndarray, ...]] = field(default_factory=list)
+    log: str = ""
+    line: int | None = None
+    fault: str | None = None
+    file: str = ""
+    code: str = ""
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "ok"
+
+    @property
+    def source_line(self) -> str | None:
+        """The text of the line at fault."""
+        lines = self.code.splitlines()
+        return lines[self.line - 1].strip() if self.line and self.line <= len(lines) else None
+
+    def __str__(self) -> str:
+        parts = [f"[{self.label}] {self.file}: {self.fault or self.status}", self.message]
+        if self.source_line:
+            parts.append(f"\n  line {self.line} | {self.source_line}")
+        if self.log:
+            parts.append(f"\n{self.log}")
+        return "\n".join(parts)
+
+    def __repr__(self) -> str:
+        return f"Outcome({self.status!r}, fault={self.fault!r}, line={self.line}, {self.message!r})"
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))

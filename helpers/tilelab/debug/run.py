@@ -1,0 +1,73 @@
+"""`run_kernel`: choose a backend, run, and label the outcome."""
+
+import os
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from tilelab.debug import emulator, on_gpu
+from tilelab.debug.launch import Job, Launch, LaunchError
+from tilelab.debug.outcome import Outcome
+from tilelab.errors import TilelabError
+from tilelab.gpu import has_gpu
+
+BACKENDS = ("auto", "gpu", "emulator")
+SANITIZERS = (None, "memcheck", "racecheck", "synccheck")
+
+
+class RecordingError(TilelabError, RuntimeError):
+    """A sanitizer run is not fit to be stored in a notebook."""
+
+
+def run_kernel(
+    code: str,
+    name: str,
+    launches: Sequence[Launch] | Launch,
+    *,
+    file: str = "kernel.cu",
+    defines: Mapping[str, int] | None = None,
+    backend: str = "auto",
+    sanitizer: str | None = None,
+    assertions: bool = False,
+    newest_cccl: bool = False,
+    timeout: float = 30,
+) -> Outcome:
+    """Compile `code` and launch its kernel `name` in a child process, stopping at the first fault.
+
+    Whatever the kernel does, this returns an `Outcome` and leaves the launches' arrays as they are.
+
+    file: what reports call the source.
+    backend: "auto" takes the GPU where there is one, and otherwise the CPU emulator.
+    sanitizer: a tool of compute-sanitizer. The emulator always makes its own checks instead.
+    assertions: turn on libcu++'s assertions, such as mdspan's bounds check.
+    newest_cccl: build with the headers of the `nvidia-cuda-cccl` package, not CuPy's.
+    timeout: seconds for all the launches together. Starting and compiling don't count.
+    """
+    if backend not in BACKENDS:
+        raise LaunchError(f"There is no backend {backend!r}. Choose from {BACKENDS}.")
+    if sanitizer not in SANITIZERS:
+        raise LaunchError(f"There is no sanitizer {sanitizer!r}. Choose from {SANITIZERS}.")
+    if not timeout > 0:
+        raise LaunchError(f"timeout is {timeout!r}. Give a positive number of seconds.")
+    if not re.fullmatch(r"[\w.+-]+", file):
+        raise LaunchError(f"file is {file!r}. Give a plain name, such as 'kernel.cu'.")
+    todo = (launches,) if isinstance(launches, Launch) else tuple(launches)
+    job = Job(code, name, todo, file, defines or {}, sanitizer, assertions, newest_cccl, timeout)
+    if backend == "auto":
+        backend = "gpu" if has_gpu() else "emulator"
+    if sys.platform == "win32":
+        outcome = Outcome("unavailable", "On Windows, run kernels inside WSL.", label="not run")
+    else:
+        outcome = on_gpu.run(job) if backend == "gpu" else emulator.run(job)
+    outcome = replace(outcome, backend=backend, file=file, code=code)
+    if sanitizer and os.environ.get("TILELAB_RECORDING") == "1":
+        _require_a_line(outcome)
+    return outcome
+
+
+def _require_a_line(outcome: Outcome) -> None:
+    if outcome.status == "unavailable" or (outcome.status == "crashed" and not outcome.line):
+        raise RecordingError(
+            f"A recording needs compute-sanitizer to run and to name a line. It gave:\n{outcome}"
+        )
