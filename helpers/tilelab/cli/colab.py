@@ -1,0 +1,52 @@
+"""Prepare the notebooks for Google Colab."""
+
+import argparse
+from pathlib import Path
+
+from tilelab import files
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    route = parser.add_mutually_exclusive_group(required=True)
+    route.add_argument(
+        "--repo",
+        metavar="URL",
+        help="write this address into the checkout's set-up cells, and add Open in Colab badges",
+    )
+    route.add_argument(
+        "--out",
+        metavar="DIR",
+        type=Path,
+        help="write self-contained notebooks, which carry the package and its data",
+    )
+
+
+def _write_address(url: str) -> None:
+    from tilelab.course.colab import address, publish
+
+    where, checkout = address.parse(url), publish.find_checkout()
+    branch = where.ref or publish.current_branch(checkout)
+    changed = publish.write_address(checkout, where, branch)
+    for path in changed:
+        print("changed", path)
+    print(f"The set-up cells {'now' if changed else 'already'} install from {where.url}.")
+    if where.github_project:
+        print(f"The badges open the branch {branch}. They work once this is pushed there.")
+    else:
+        print("No badges: Colab opens links to GitHub only. Learners upload the notebook files.")
+
+
+def _write_self_contained(folder: Path) -> None:
+    from tilelab.course.colab import bundle
+
+    for path in bundle.write_all(files.NOTEBOOKS, folder):
+        print(f"wrote {path} ({path.stat().st_size / 1e6:.1f} MB)")
+    print("Each one works alone. In Colab, choose File > Upload notebook.")
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.out is None:
+        _write_address(args.repo)
+    else:
+        _write_self_contained(args.out)
+    return 0

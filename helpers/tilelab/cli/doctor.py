@@ -1,0 +1,28 @@
+"""Say what this machine has of the things the course uses, with a cure for each that it lacks."""
+
+import argparse
+
+from tilelab import gpu
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "The exit status is 1 if there is a problem. A machine without a GPU has none."
+
+
+def run(args: argparse.Namespace) -> int:
+    from tilelab.course.doctor import examine
+
+    problems = []
+    for finding in examine():
+        print(f"{finding.status:8} {finding.name:18} {finding.detail}", flush=True)
+        if finding.cure:
+            print(f"{'':27} -> {finding.cure}")
+        if finding.status == "problem":
+            problems.append(finding.name)
+    if problems:
+        print(f"\nNot ready. Follow the cure for: {', '.join(problems)}.")
+    elif gpu.has_gpu():
+        print("\nReady: the notebooks will measure on this GPU.")
+    else:
+        print("\nReady without a GPU: GPU cells show a labelled recording, and the rest run live.")
+    return 1 if problems else 0

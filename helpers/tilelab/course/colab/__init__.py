@@ -1,0 +1,1 @@
+"""Getting the course to Colab, which receives nothing but the notebook file."""

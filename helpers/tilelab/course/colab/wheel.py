@@ -1,0 +1,76 @@
+"""The running tilelab packed as a wheel, which needs no checkout, build tool or network."""
+
+import base64
+import hashlib
+import io
+import zipfile
+from collections.abc import Callable, Iterator
+from importlib import metadata
+from pathlib import Path
+
+from tilelab import files
+from tilelab.errors import TilelabError
+
+_DATA = "tilelab/_shipped/data/"
+_NOT_SOURCE = {"__pycache__", "_shipped", "_cccl"}
+_WHEEL_FILE = "Wheel-Version: 1.0\nGenerator: tilelab\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+
+
+def _distribution() -> metadata.Distribution:
+    try:
+        return metadata.distribution("tilelab")
+    except metadata.PackageNotFoundError:
+        raise TilelabError(
+            "tilelab is on the path but not installed, so its dependencies are unknown. "
+            "Run `pip install -e .` in the checkout."
+        ) from None
+
+
+def file_name() -> str:
+    return f"tilelab-{_distribution().version}-py3-none-any.whl"
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    for path in sorted(folder.iterdir()):
+        if not path.name.startswith(".") and path.name not in _NOT_SOURCE:
+            yield from _files(path) if path.is_dir() else [path]
+
+
+def _record_line(name: str, content: bytes) -> str:
+    digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")
+    return f'"{name}",sha256={digest},{len(content)}\n'
+
+
+def pack(wanted: Callable[[Path], bool]) -> bytes:
+    """The package, and the files of data/ that are `wanted`. Equal inputs give equal bytes."""
+    contents = {
+        prefix + path.relative_to(folder).as_posix(): path.read_bytes()
+        for prefix, folder in (("tilelab/", files.PACKAGE), (_DATA, files.DATA))
+        for path in _files(folder)
+        if folder != files.DATA or wanted(path)
+    }
+    distribution = _distribution()
+    info = f"tilelab-{distribution.version}.dist-info"
+    for name in "METADATA", "entry_points.txt":
+        contents[f"{info}/{name}"] = (distribution.read_text(name) or "").encode()
+    contents[f"{info}/WHEEL"] = _WHEEL_FILE.encode()
+    record = "".join(_record_line(name, content) for name, content in contents.items())
+    contents[f"{info}/RECORD"] = f"{record}{info}/RECORD,,\n".encode()
+
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, content in contents.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    return packed.getvalue()
+
+
+def add_missing_data(wheel: Path) -> None:
+    """Where another self-contained notebook installed tilelab, add this one's recording."""
+    if files.NOTEBOOKS.is_dir():  # a full installation, with data of its own
+        return
+    with zipfile.ZipFile(wheel) as archive:
+        for name in archive.namelist():
+            target = files.DATA / name.removeprefix(_DATA)
+            if name.startswith(_DATA) and not target.exists():
+                with files.replacing(target) as temporary:
+                    temporary.write_bytes(archive.read(name))
