@@ -1,3 +1,6 @@
 """A hands-on course on GPU optimization, and the tile-median pipeline that it builds."""
 
+from tilelab.fast import release_buffers, tile_medians
+
+__all__ = ["release_buffers", "tile_medians"]
 __version__ = "0.1.0"

@@ -1,0 +1,79 @@
+"""`tile_medians`: checks its arguments, then sends each image down the path that suits it."""
+
+from typing import Any
+
+import numpy as np
+
+from tilelab import gpu
+from tilelab.fast import inputs
+from tilelab.fast.cpu import medians_on_cpu
+from tilelab.fast.launch import medians_on_device
+from tilelab.fast.streaming import PIPELINE
+
+
+def choose_backend(backend: str = "auto") -> str:
+    """Which of "gpu" and "cpu" `backend` means on this machine. Raises if it can't be had."""
+    inputs.check_choice("backend", backend, ("auto", "gpu", "cpu"))
+    if backend == "auto":
+        return "gpu" if gpu.has_gpu() else "cpu"
+    if backend == "gpu":
+        gpu.require_gpu('backend="gpu"')
+    return backend
+
+
+def tile_medians(
+    images: Any, tile: int = 32, backend: str = "auto", *, layout: str = "interleaved"
+) -> Any:
+    """The median gray level of each `tile` x `tile` square of an image, exactly.
+
+    Gray is Pillow's `convert("L")`. The median of n pixels is element n // 2 in sorted order,
+    and tiles at the edges use only the pixels that exist. Safe to call from several threads.
+
+    Args:
+        images: a uint8 array of shape (H, W, 3) or (H, W), with any strides, or a list of them.
+            Arrays on a GPU are taken as `cupy.asarray` takes them.
+        tile: the tile width, from 1 to 256.
+        backend: "gpu", "cpu", or "auto" for the GPU where there is one.
+        layout: "planar" if colour images are (3, H, W).
+
+    Returns:
+        A uint8 array of ceil(H / tile) by ceil(W / tile) medians, or a list for a list. An image
+        on the host gives a NumPy array. One on the GPU gives a CuPy array, queued on the current
+        stream like any CuPy operation.
+    """
+    tile = inputs.check_tile(tile)
+    inputs.check_choice("layout", layout, tuple(inputs.LAYOUTS))
+    compute = _on_gpu if choose_backend(backend) == "gpu" else _on_cpu
+    if not isinstance(images, list | tuple):
+        return compute([inputs.as_planes(images, layout, "The image")], tile)[0]
+    named = (inputs.as_planes(image, layout, f"images[{i}]") for i, image in enumerate(images))
+    return compute(list(named), tile)
+
+
+def release_buffers() -> None:
+    """Free the GPU memory, pinned memory and threads that `tile_medians` keeps between calls.
+
+    It waits for a call in progress. The next call allocates what it needs again.
+    """
+    PIPELINE.release()
+
+
+def _on_gpu(images: list[Any], tile: int) -> list[Any]:
+    on_host = [image for image in images if isinstance(image, np.ndarray)]
+    streamed = iter(PIPELINE.medians(on_host, tile) if on_host else ())
+    return [
+        next(streamed) if isinstance(image, np.ndarray) else medians_on_device(image, tile)
+        for image in images
+    ]
+
+
+def _on_cpu(images: list[Any], tile: int) -> list[Any]:
+    def there_and_back(image: Any) -> Any:
+        import cupy
+
+        return cupy.asarray(medians_on_cpu(image.get(), tile))
+
+    return [
+        medians_on_cpu(image, tile) if isinstance(image, np.ndarray) else there_and_back(image)
+        for image in images
+    ]

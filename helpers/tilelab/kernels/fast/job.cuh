@@ -1,0 +1,51 @@
+// What every kernel behind tile_medians is told, and the small things that they all need.
+using Byte = unsigned char;
+using Word = unsigned int;
+using Index = long long;  // images may pass 2^31 bytes
+
+constexpr Word WHOLE_WARP = 0xffffffff;
+constexpr Word RED = 19595, GREEN = 38470, BLUE = 7471, HALF = 32768;  // in 65536ths
+
+// A stack of equal images, one for each blockIdx.y. Strides are in bytes, of either sign.
+struct Job {
+    const Byte* pixels;
+    Byte* medians;
+    Index channels, height, width;
+    Index channel_stride, row_stride, pixel_stride, image_stride;
+    Index tile, tile_rows, tile_columns;
+    Index transposed;  // whether to write the medians column by column
+};
+
+// Tiles are numbered row by row, so that no threads idle at the end of a row.
+struct Tile {
+    Index row, column;
+    int height, width;  // less at the image's edges; the height is 0 past the last tile
+
+    __device__ Tile(const Job& job, Index number) {
+        row = number / job.tile_columns;
+        column = number - row * job.tile_columns;
+        height = row < job.tile_rows ? min(job.tile, job.height - row * job.tile) : 0;
+        width = min(job.tile, job.width - column * job.tile);
+    }
+
+    // Bytes from the image's first pixel to this tile's pixel (x, y).
+    __device__ Index offset(const Job& job, int x, int y) const {
+        return (row * job.tile + y) * job.row_stride + (column * job.tile + x) * job.pixel_stride;
+    }
+
+    __device__ void write(const Job& job, Word median) const {
+        Index at = job.transposed ? column * job.tile_rows + row : row * job.tile_columns + column;
+        job.medians[blockIdx.y * job.tile_rows * job.tile_columns + at] = median;
+    }
+};
+
+__device__ inline const Byte* first_pixel(const Job& job) {
+    return job.pixels + blockIdx.y * job.image_stride;
+}
+
+// One pixel's gray level, read a byte at a time: slow, but right for any strides.
+__device__ inline Word gray_at(const Byte* pixel, Index channels, Index channel_stride) {
+    if (channels == 1) return __ldg(pixel);
+    return (RED * __ldg(pixel) + GREEN * __ldg(pixel + channel_stride) +
+            BLUE * __ldg(pixel + 2 * channel_stride) + HALF) >> 16;
+}
