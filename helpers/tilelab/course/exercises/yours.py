@@ -1,0 +1,60 @@
+"""Putting a right answer on the ladder, as "yours"."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tilelab import gpu, kernels
+from tilelab.course.exercises.exercise import Exercise
+from tilelab.course.exercises.kernel import FILE
+from tilelab.course.exercises.verdict import Verdict
+from tilelab.steps.catalog import Prepare, Process, Step
+
+
+def update_ladder(exercise: Exercise, answer: Any, verdict: Verdict) -> Verdict:
+    """Register a right answer to be timed, or withdraw an earlier one that it replaces."""
+    from tilelab.course.ladder import add_yours
+
+    lesson, step = int(exercise.number.partition(".")[0]), None
+    if verdict.passed and exercise.as_prepare and gpu.has_gpu():
+        name, label = f"yours {exercise.number}", f"Yours ({exercise.number})"
+        step = Step(None, name, label, exercise.as_prepare(answer), pins=lesson >= 5)
+        note = 'The next ladder you run will time it, and draw it as "Yours".'
+        verdict = replace(verdict, notes=(*verdict.notes, note))
+    add_yours(lesson, step)
+    return verdict
+
+
+def unpooled(median_source: str, run: Callable[[np.ndarray, Any], np.ndarray]) -> Prepare:
+    """Steps 1 to 3, with `run(image, stages)` for an image and this kernel for the median."""
+
+    def prepare(images: list[np.ndarray], tile: int, workers: int) -> Process:
+        import cupy as cp
+
+        from tilelab.course.exercises.stages import Stages
+
+        code = kernels.with_header(median_source, FILE, {"TILE": tile})
+        median = cp.RawKernel(code, "tile_median", options=kernels.build.OPTIONS)
+        median.compile()
+        stages = Stages(tile, median)
+
+        def process(index: int) -> np.ndarray:
+            with cp.cuda.using_allocator(None):
+                return run(images[index], stages)
+
+        return process
+
+    return prepare
+
+
+def with_median_kernel(code: str) -> Prepare:
+    return unpooled(code, lambda image, stages: stages.whole(image))
+
+
+def cub_stages(tile: int) -> Any:
+    """The stages of steps 3 to 6."""
+    from tilelab.course.exercises.stages import Stages
+
+    return Stages.with_kernel("median_cub.cu", tile)
