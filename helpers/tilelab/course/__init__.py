@@ -1,0 +1,5 @@
+"""What the notebooks use: the ladder, plots, exercises, sweeps and replay."""
+
+from tilelab.course.session import start
+
+__all__ = ["start"]

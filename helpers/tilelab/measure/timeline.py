@@ -5,12 +5,49 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import cache
+from itertools import count
 from typing import Any
 
+import numpy as np
+
+from tilelab import kernels
 from tilelab.measure.machine import this_machine
-from tilelab.measure.spans import ALLOCATION, Span, Timeline, kind_of
+from tilelab.measure.spans import ALLOCATION, KERNELS, Span, Timeline, kind_of
 
 __all__ = ["Span", "Timeline", "stage", "trace"]
+
+
+class _Gates:
+    """Holds a stream back while Python queues an event, a kernel and another event.
+
+    On an idle stream the first event would fire at once, and the tens of microseconds that
+    Python then takes to launch would pass for kernel time.
+    """
+
+    def __init__(self) -> None:
+        import cupy as cp
+
+        self._kernel = kernels.load("gate.cu")
+        self._memory = cp.cuda.PinnedMemoryPointer(cp.cuda.PinnedMemory(4096), 0)
+        self._slots = np.frombuffer(self._memory, np.int32, 1024)
+        self._slots[:] = 0
+        self._tickets = count(1)
+
+    @contextmanager
+    def closed(self) -> Iterator[None]:
+        ticket = next(self._tickets)
+        slot = ticket % len(self._slots)
+        self._kernel((1,), (1,), (np.uint64(self._memory.ptr + 4 * slot), np.int32(ticket)))
+        try:
+            yield
+        finally:
+            self._slots[slot] = ticket
+
+
+@cache
+def _gates() -> _Gates:
+    return _Gates()
 
 
 class _Tracer:
@@ -19,7 +56,7 @@ class _Tracer:
     def __init__(self) -> None:
         import cupy as cp
 
-        self.cuda = cp.cuda
+        self.cuda, self.gates = cp.cuda, _gates()
         self.stages: list[tuple[str, str, int, float, float, tuple[Any, Any] | None]] = []
         self.locks: dict[int, threading.RLock] = {}
         cp.cuda.runtime.deviceSynchronize()
@@ -39,11 +76,12 @@ class _Tracer:
         # Allocation takes it too: cudaMalloc holds up launches, which would pass for kernel time.
         with self.locks.setdefault(stream.ptr, threading.RLock()):
             start = self.now_ms()
-            if events:
-                events[0].record(stream)
-            yield
-            if events:
-                events[1].record(stream)
+            with self.gates.closed() if kind_of(name) == KERNELS else nullcontext():
+                if events:
+                    events[0].record(stream)
+                yield
+                if events:
+                    events[1].record(stream)
             thread = threading.current_thread().name
             self.stages.append((name, thread, stream.ptr, start, self.now_ms(), events))
 

@@ -33,8 +33,8 @@ def require_tile_width(tile: int) -> None:
 class Workload:
     """`images` square images of `tiles` x `tiles` tiles, shared among `workers` threads."""
 
-    tiles: int = 64
-    images: int = 6
+    tiles: int = 96
+    images: int = 3
     tile: int = 32
     workers: int = 3
     pattern: str = "random"

@@ -1,7 +1,7 @@
 """The list of steps. It can be read without CuPy: a step's module is imported on first use."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 
 import numpy as np
@@ -21,6 +21,7 @@ class Step:
     pins: bool = False  # whether it keeps a pinned copy of the images
     module: str = ""
     why_no_gain: str = ""
+    compiles_late: bool = False  # large images need kernels that a tiny warm-up doesn't build
 
 
 def _step(
@@ -53,7 +54,7 @@ STEPS = {
     ]
 }
 PLAIN_NUMPY = _step(None, "numpy", "Plain NumPy", "plain_numpy")
-PLAIN_CUPY = _step(None, "cupy", "Plain CuPy", "plain_cupy")
+PLAIN_CUPY = replace(_step(None, "cupy", "Plain CuPy", "plain_cupy"), compiles_late=True)
 
 
 def find(step: int | Step) -> Step:

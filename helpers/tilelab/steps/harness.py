@@ -16,7 +16,7 @@ from tilelab.measure.results import Rung
 from tilelab.measure.timeline import Timeline, trace
 from tilelab.measure.timing import time_gpu
 from tilelab.measure.workload import WorkloadError, require_count, require_tile_width
-from tilelab.steps.catalog import Step, find
+from tilelab.steps.catalog import Process, Step, find
 from tilelab.steps.workers import Workers
 
 MAX_GRID_ROWS = 65535  # CUDA's limit on gridDim.y
@@ -63,7 +63,7 @@ def _prepared(
         rounded = sum(pinned_size(piece.nbytes) for piece in pieces)
         require_host_memory(rounded, "Pinning these images")
     threads = Workers(workers, cp.cuda.Device().use)
-    held = []
+    held: list[Process] = []
 
     def run_all() -> list[np.ndarray]:
         results = iter(threads.map(held[0], len(pieces)))
@@ -127,7 +127,7 @@ def measure(
     warmed = time.perf_counter()
     with _prepared(step, images, tile, workers) as run_all:
         prepared = time.perf_counter()
-        timing = time_gpu(run_all, check, budget_s=budget_s, compiled=True)
+        timing = time_gpu(run_all, check, budget_s=budget_s, compiled=not step.compiles_late)
     setup_ms, warmup_ms = (prepared - warmed) * 1000, (warmed - began) * 1000
     return Rung(step.name, step.label, timing, setup_ms, warmup_ms, step.number)
 

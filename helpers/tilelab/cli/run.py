@@ -1,0 +1,90 @@
+"""Measure the ladder of steps, print it, and save its plot and JSON."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from tilelab import gpu
+from tilelab.cli._arguments import positive
+from tilelab.errors import NoGpuError
+from tilelab.files import replacing
+from tilelab.measure.machine import busy_warning
+from tilelab.measure.results import Ladder
+from tilelab.measure.timing import time_text
+from tilelab.measure.workload import Workload
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    default = " (default: %(default)s)"
+    parser.add_argument(
+        "--tiles",
+        type=positive,
+        default=Workload.tiles,
+        metavar="N",
+        help="each image is N x N tiles" + default,
+    )
+    parser.add_argument(
+        "--images", type=positive, default=Workload.images, metavar="N", help="how many" + default
+    )
+    parser.add_argument(
+        "--out", type=Path, default=Path("results"), metavar="DIR", help="where to save" + default
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from tilelab.course.ladder import measure_workload
+    from tilelab.course.plots import ladder_plot
+
+    workload = Workload(args.tiles, args.images)
+    if not gpu.has_gpu():
+        _run_without_gpu(workload)
+        return 0
+    args.out.mkdir(parents=True, exist_ok=True)  # a bad folder fails before the long part
+    if busy := busy_warning():
+        print(busy, file=sys.stderr)
+    ladder = measure_workload(workload)
+    _print(ladder)
+    data = _unused(args.out, f"ladder-{args.tiles}x{args.images}")
+    ladder.save(data)
+    with replacing(data.with_suffix(".png")) as temporary:
+        temporary.write_bytes(ladder_plot(ladder).png())
+    print(f"\nSaved {data} and {data.with_suffix('.png')}")
+    return 0
+
+
+def _unused(folder: Path, stem: str) -> Path:
+    """A name that leaves earlier results alone."""
+    path, number = folder / f"{stem}.json", 1
+    while path.exists() or path.with_suffix(".png").exists():
+        number += 1
+        path = folder / f"{stem}-{number}.json"
+    return path
+
+
+def _run_without_gpu(workload: Workload) -> None:
+    from tilelab.course import samples
+    from tilelab.debug import check_emulated_kernels
+
+    if workload not in samples.LADDERS:
+        recorded = " and ".join(f"--tiles {w.tiles} --images {w.images}" for w in samples.LADDERS)
+        raise NoGpuError(
+            f"Measuring {workload} needs a GPU, but {gpu.why_no_gpu()}. "
+            f"There are recordings for {recorded}."
+        )
+    print(f"No GPU: {gpu.why_no_gpu()}. This is a recording, and nothing is saved.\n")
+    _print(samples.recorded_ladder(workload))
+    print("\nChecking the kernels on this machine:", flush=True)
+    for line in check_emulated_kernels():
+        print(f"  {line}")
+
+
+def _print(ladder: Ladder) -> None:
+    from tilelab.course.ladder import HEADER, remarks, rows
+    from tilelab.course.show import table_text
+
+    print(f"{ladder.note or f'Measured on {ladder.machine}'}: {ladder.workload}\n")
+    print(table_text(HEADER, rows(ladder)), end="\n\n")
+    if ladder.floor_ms:
+        print(f"Bus floor: uploading the images alone takes {time_text(ladder.floor_ms)}.")
+    print("Set-up (pinning, streams) and warm-up (compiling) are paid once, outside the timer.")
+    print("Every timed run equalled the reference exactly.", *remarks(ladder), sep="\n")

@@ -1,0 +1,123 @@
+"""Measuring the ladder of steps, and saying what it shows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from IPython.display import display
+
+from tilelab import reference
+from tilelab.course import plots, replay, show, style
+from tilelab.measure.ceilings import pinned_upload_gbps
+from tilelab.measure.machine import this_machine
+from tilelab.measure.results import Ladder, Rung
+from tilelab.measure.timing import time_text
+from tilelab.measure.workload import Workload
+from tilelab.steps import PLAIN_CUPY, PLAIN_NUMPY, STEPS, Step, measure
+from tilelab.steps.catalog import find
+
+HEADER = ("step", "time (middle half, runs)", "wall", "gain", "speedup", "set-up", "warm-up")
+EVERYTHING: tuple[int | Step, ...] = (*STEPS, PLAIN_NUMPY, PLAIN_CUPY)
+FIRST_WITH_FLOOR = 5  # before the copies are fast, the bus floor is too far off to matter
+
+_yours: dict[int, Step] = {}
+_serial_rungs: dict[tuple[Workload, Step], Rung] = {}
+
+
+def add_yours(lesson: int, step: Step | None) -> None:
+    """Have `climb` time a learner's answer to `lesson`. None withdraws it."""
+    if step is None:
+        _yours.pop(lesson, None)
+    else:
+        _yours[lesson] = replace(step, number=None, name=plots.YOURS)
+
+
+def _assemble(description: str, nbytes: int, rungs: Sequence[Rung]) -> Ladder:
+    near_floor = any((rung.step or 0) >= FIRST_WITH_FLOOR for rung in rungs)
+    floor_ms = nbytes / pinned_upload_gbps() / 1e6 if near_floor else None
+    sources = replay.source_digests()
+    return Ladder(description, this_machine(), tuple(rungs), floor_ms, nbytes, sources)
+
+
+def _measure_each(
+    steps: Sequence[Step], images: Sequence[np.ndarray], tile: int, workers: int
+) -> list[Rung]:
+    rungs = []
+    with show.Progress(len(steps) + 1) as progress:
+        progress.begin("Computing the reference")
+        expected = [reference.pipeline(image, tile) for image in images]
+        for step in steps:
+            progress.begin(f"Checking and timing “{step.label}”")
+            rungs.append(measure(step, images, tile, workers, expected))
+    return rungs
+
+
+def measure_ladder(
+    images: Sequence[np.ndarray],
+    description: str,
+    steps: Sequence[int | Step] = tuple(STEPS),
+    tile: int = 32,
+    workers: int = 3,
+) -> Ladder:
+    """Check and time `steps` on planar `images`."""
+    this_machine()  # raises without a GPU, before any work
+    rungs = _measure_each([find(step) for step in steps], images, tile, workers)
+    return _assemble(description, sum(image.nbytes for image in images), rungs)
+
+
+def measure_workload(workload: Workload, steps: Sequence[int | Step] = EVERYTHING) -> Ladder:
+    this_machine()  # raises without a GPU, before the images are made
+    return measure_ladder(workload.make(), str(workload), steps, workload.tile, workload.workers)
+
+
+def climb(workload: Workload, upto: int = len(STEPS), also: Sequence[Step] = ()) -> Ladder:
+    """Check, time and show steps 1 to `upto`, the learner's own answer, and the `also` steps.
+
+    The serial steps take seconds and hardly vary, so they are measured once for each workload.
+    """
+    find(upto)
+    this_machine()
+    steps = [STEPS[number] for number in range(1, upto + 1)]
+    steps += [*([_yours[upto]] if upto in _yours else []), *also]
+    known = {step: rung for (work, step), rung in _serial_rungs.items() if work == workload}
+    todo = [step for step in steps if step not in known]
+    if todo:
+        rungs = _measure_each(todo, workload.make(), workload.tile, workload.workers)
+        known |= zip(todo, rungs, strict=True)
+    _serial_rungs.update({(workload, s): known[s] for s in steps if s.number in (1, 2)})
+    ladder = _assemble(str(workload), workload.nbytes, [known[step] for step in steps])
+    show_ladder(ladder)
+    return ladder
+
+
+def rows(ladder: Ladder) -> list[tuple[str, ...]]:
+    """The ladder as a table under HEADER. Set-up and warm-up are paid once, outside the timer."""
+    return [
+        (
+            plots.rung_label(rung),
+            str(rung.timing),
+            time_text(rung.timing.wall_ms),
+            plots.gain_text(ladder, rung),
+            style.times_text(ladder.speedup(rung)),
+            time_text(rung.setup_ms),
+            time_text(rung.warmup_ms),
+        )
+        for rung in ladder.rungs
+    ]
+
+
+def remarks(ladder: Ladder) -> list[str]:
+    """A sentence for each step that gained nothing, with the reason."""
+    return [
+        f"Step {rung.step} gains nothing in this run: {STEPS[rung.step].why_no_gain}."
+        for rung in ladder.steps
+        if rung.step and (before := ladder.before(rung)) and not rung.beats(before)
+    ]
+
+
+def show_ladder(ladder: Ladder) -> None:
+    if ladder.note:
+        show.warning(f"{ladder.note}. Not measured on this machine.")
+    display(plots.ladder_plot(ladder))
+    show.table(HEADER, rows(ladder))
+    show.note("\n".join(["Every timed run equalled the reference exactly.", *remarks(ladder)]))

@@ -1,0 +1,74 @@
+"""One look for every plot. The colours are Okabe and Ito's, which colour-blind eyes tell apart."""
+
+from io import BytesIO
+from typing import Any
+
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure as PlainFigure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from tilelab.measure.spans import ALLOCATION, COPIES, KERNELS, OTHER
+from tilelab.measure.timing import time_text
+
+BLUE, ORANGE, GREEN, VERMILION = "#0072b2", "#e69f00", "#009e73", "#d55e00"
+PURPLE, SKY, YELLOW, GRAY, INK = "#cc79a7", "#56b4e9", "#f0e442", "#8c8c8c", "#222222"
+STEP_COLOURS = {1: VERMILION, 2: PURPLE, 3: ORANGE, 4: GREEN, 5: SKY, 6: BLUE}
+KIND_COLOURS = {KERNELS: BLUE, COPIES: ORANGE, ALLOCATION: PURPLE, OTHER: "#dddddd"}
+
+
+class Figure(PlainFigure):
+    """A figure that shows itself in a notebook. Pyplot never sees it, so it is freed as usual."""
+
+    def png(self) -> bytes:
+        file = BytesIO()
+        self.savefig(file, format="png", facecolor="white", metadata={"Software": None})
+        return file.getvalue()
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
+        titles = [self.get_suptitle(), *(axes.get_title() for axes in self.axes)]
+        return {"image/png": self.png(), "text/plain": f"Figure: {'; '.join(filter(None, titles))}"}
+
+
+def figure(width: float = 8, height: float = 4) -> Figure:
+    """An empty figure, in inches, whose axes take the course's look as they are added."""
+    made = Figure((width, height), dpi=110, layout="constrained")
+    made.add_axobserver(_dress_new_axes)
+    return made
+
+
+def _dress_new_axes(figure: PlainFigure) -> None:
+    for axes in figure.axes:
+        if axes.get_gid() is None:
+            axes.set_gid("dressed")
+            axes.set_prop_cycle(color=[BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY, GRAY])
+            axes.spines[["top", "right"]].set_visible(False)
+            axes.set_axisbelow(True)
+            axes.grid(color="#e6e6e6")
+
+
+def caption(figure: PlainFigure, text: str) -> None:
+    """Small print under the figure: the hardware and the workload."""
+    figure.supxlabel(text, x=0.99, ha="right", fontsize=9, color="#555555", parse_math=False)
+
+
+def times_text(ratio: float) -> str:
+    """A speedup for people: "1.08x", "12x"."""
+    return f"{ratio:,.0f}x" if ratio >= 9.95 else f"{ratio:.{2 if ratio < 2 else 1}f}x"
+
+
+def time_axis(axis: Axis) -> None:
+    """Make `axis`, whose data is in milliseconds, logarithmic and labelled with units."""
+    axes = axis.axes
+    (axes.set_xscale if axis is axes.xaxis else axes.set_yscale)("log")
+    axis.set_major_locator(_Decades())
+    axis.set_major_formatter(FuncFormatter(lambda ms, _: time_text(ms)))
+    axis.set_minor_formatter(NullFormatter())
+
+
+class _Decades(LogLocator):
+    """Powers of ten, with more ticks between them when the range is narrow."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        span = max(vmin, vmax) / max(min(vmin, vmax), 1e-12)
+        self.set_params(subs=(1,) if span > 200 else (1, 2, 5) if span > 6 else range(1, 10))
+        return super().tick_values(vmin, vmax)
