@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from tilelab.fast.pieces import Piece, cut
+from tilelab.fast.pieces import Piece, cut, in_memory_order
 from tilelab.reference import grid_shape
 
 STRIP_PIXELS = 1 << 18  # a strip's temporaries take about 8 bytes a pixel
@@ -24,7 +24,7 @@ def medians_on_cpu(planes: np.ndarray, tile: int) -> np.ndarray:
     _, height, width = planes.shape
     medians = np.empty(grid_shape(height, width, tile), np.uint8)
     tile_pixels = min(tile, height) * min(tile, width)
-    strips = list(cut(planes, medians, tile, STRIP_PIXELS // tile_pixels))
+    strips = list(cut(*in_memory_order(planes, medians), tile, STRIP_PIXELS // tile_pixels))
     threads = min(usable_cores(), MAX_THREADS, len(strips) // STRIPS_PER_THREAD)
     if threads <= 1:
         for strip in strips:

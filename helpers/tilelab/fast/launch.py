@@ -7,6 +7,7 @@ import numpy as np
 
 from tilelab import kernels
 from tilelab.fast.memory import out_of_gpu_memory
+from tilelab.fast.pieces import is_transposed
 from tilelab.reference import grid_shape
 
 BLOCK = 128  # threads in a block, in every kernel here
@@ -91,7 +92,7 @@ def describe(
     channels, height, width = shape
     channel_stride, row_stride, pixel_stride = strides
     # Tiles are square, so a transposed view can be read in memory order and written transposed.
-    transposed = height > 1 and 0 < row_stride < abs(pixel_stride)
+    transposed = is_transposed(shape, strides)
     if transposed:
         height, width, row_stride, pixel_stride = width, height, pixel_stride, row_stride
     return Job(
@@ -101,42 +102,55 @@ def describe(
     )
 
 
-def program(file: str) -> str:
+def _with_includes(file: str) -> str:
     """The source of `file` with its headers pasted in, so that CuPy's cache sees them change."""
     lines = kernels.source(f"fast/{file}").splitlines()
     for index, line in enumerate(lines):
         if line.startswith('#include "'):
-            header = program(line.split('"')[1])
+            header = _with_includes(line.split('"')[1])
             lines[index] = f'{header}\n#line {index + 2} "{file}"'
-    return kernels.with_header("\n".join(lines), file, {"BLOCK": BLOCK})
+    return kernels.with_header("\n".join(lines), file, {})
+
+
+def program(variant: Variant) -> str:
+    """CUDA C++ whose one kernel, `tile_medians`, is this instance of its template.
+
+    CuPy could instantiate the template itself, but would then bypass its cache on disk.
+    """
+    return (
+        f"#define BLOCK {BLOCK}\n{_with_includes(variant.file)}\n"
+        'extern "C" __global__ void __launch_bounds__(BLOCK) tile_medians(const Job job) '
+        f"{{ {variant.name}(job); }}\n"
+    )
 
 
 @cache
-def compiled(variant: Variant, device: int) -> Any:
+def compiled(variant: Variant) -> Any:
     import cupy
 
-    module = cupy.RawModule(
-        code=program(variant.file), options=kernels.build.OPTIONS, name_expressions=[variant.name]
-    )
-    return module.get_function(variant.name)
+    return cupy.RawKernel(program(variant), "tile_medians", options=kernels.build.OPTIONS)
 
 
-def launch(job: Job, device: int, images: int = 1) -> None:
+def blocks(job: Job, variant: Variant) -> int:
+    """How many blocks one image takes."""
+    return -(-job.tile_rows * job.tile_columns // variant.tiles_per_block)
+
+
+def launch(job: Job, images: int = 1) -> None:
     """Queue one kernel, on the current stream, for all the `images` of `job`."""
     variant = choose(job)
-    blocks = -(-job.tile_rows * job.tile_columns // variant.tiles_per_block)
-    compiled(variant, device)((blocks, images), (BLOCK,), (np.array(job, _JOB_BYTES),))
+    compiled(variant)((blocks(job, variant), images), (BLOCK,), (np.array(job, _JOB_BYTES),))
 
 
 def medians_on_device(planes: Any, tile: int) -> Any:
     """The tile medians of a (1 or 3, H, W) CuPy array, which is read where it lies."""
     import cupy
 
-    rows, columns = grid_shape(*planes.shape[1:], tile)
+    _, height, width = planes.shape
+    rows, columns = grid_shape(height, width, tile)
     try:
         medians = cupy.empty((rows, columns), np.uint8)
     except MemoryError:
         raise out_of_gpu_memory(rows * columns, f"{rows:,} x {columns:,} medians") from None
-    job = describe(planes.data.ptr, medians.data.ptr, planes.shape, planes.strides, tile)
-    launch(job, medians.data.device_id)
+    launch(describe(planes.data.ptr, medians.data.ptr, planes.shape, planes.strides, tile))
     return medians

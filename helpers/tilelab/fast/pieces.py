@@ -7,6 +7,18 @@ import numpy as np
 Piece = tuple[np.ndarray, np.ndarray]  # (C, H, W) pixels, and the view where their medians go
 
 
+def is_transposed(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
+    """Whether a (C, H, W) view lies in memory column by column."""
+    return shape[1] > 1 and 0 < abs(strides[1]) < abs(strides[2])
+
+
+def in_memory_order(planes: np.ndarray, medians: np.ndarray) -> Piece:
+    """The same work, turned so that strips are long runs of memory. Tiles are square."""
+    if is_transposed(planes.shape, planes.strides):
+        return planes.swapaxes(1, 2), medians.T
+    return planes, medians
+
+
 def cut(planes: np.ndarray, medians: np.ndarray, tile: int, most_tiles: int) -> Iterator[Piece]:
     """Strips of at most `most_tiles` tiles: whole rows of tiles, unless even one is too long."""
     rows, columns = medians.shape

@@ -2,7 +2,7 @@
 #include "job.cuh"
 
 // Tiles up to 7x7 are too small to share out: clearing a histogram would cost more than they do.
-extern "C" __global__ void __launch_bounds__(BLOCK) median_by_thread(const Job job) {
+__device__ inline void median_by_thread(const Job& job) {
     __shared__ Byte grays[7 * 7][BLOCK];  // a private column for each thread
     Tile tile(job, (Index)blockIdx.x * BLOCK + threadIdx.x);
     if (tile.height == 0) return;
@@ -47,7 +47,7 @@ __device__ inline Word level_of_rank(const int* counts, int rank) {
 
 // A TEAM of threads, a warp or the whole block, counts one tile into a shared histogram.
 template <int TEAM>
-__global__ void __launch_bounds__(BLOCK) median_by_histogram(const Job job) {
+__device__ inline void median_by_histogram(const Job& job) {
     constexpr int IN_FLIGHT = 8;  // pixels that a thread asks for before it waits for the first
     __shared__ int histograms[BLOCK / TEAM][256];
     int* counts = histograms[threadIdx.x / TEAM];

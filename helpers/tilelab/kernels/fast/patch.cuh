@@ -31,7 +31,7 @@ __device__ inline Words<BYTES / 4> load(const Byte* address) {
     // Registers can't be indexed by a variable, so shift by two words or none, then one or none.
     if constexpr (!ALIGNED) {
 #pragma unroll
-        for (int words = VECTOR / 8; words; words /= 2)
+        for (int words = VECTOR / 8; words > 0; --words)
 #pragma unroll
             for (int i = 0; i + words < SPAN / 4; ++i)
                 raw[i] = skip & 4 * words ? raw[i + words] : raw[i];

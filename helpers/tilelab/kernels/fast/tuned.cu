@@ -26,9 +26,11 @@ struct Shape {
 template <class S>
 __device__ inline int sum_over_tile(int value) {
 #pragma unroll
-    for (int distance = 1; distance < 32; distance *= 2)
+    for (int round = 0; round < 5; ++round) {
+        int distance = 1 << round;
         if (distance < S::ACROSS || distance >= S::LANES_ACROSS)
             value += __shfl_xor_sync(WHOLE_WARP, value, distance);
+    }
     return value;
 }
 
@@ -40,7 +42,8 @@ __device__ inline Word blend(Word mask, Word a, Word b) { return (a & mask) | (b
 // swapping blocks of 4, 2 and 1. The pixel from byte b of word j ends up at bit 8 b + j.
 __device__ inline void to_bit_planes(Word* words) {
 #pragma unroll
-    for (int size = 4; size; size /= 2) {
+    for (int round = 0; round < 3; ++round) {
+        int size = 4 >> round;
         Word low = size == 4 ? 0x0f0f0f0f : size == 2 ? 0x33333333 : 0x55555555;
 #pragma unroll
         for (int j = 0; j < 8; ++j) {
@@ -92,7 +95,7 @@ __device__ inline Word select_rank(const Word* planes, Words<S::GROUPS> candidat
 }
 
 template <int TILE, int ROWS, Layout LAYOUT, bool ALIGNED>
-__global__ void __launch_bounds__(BLOCK) median_by_bits(const Job job) {
+__device__ inline void median_by_bits(const Job& job) {
     using S = Shape<TILE, ROWS>;
     Index warp = (Index)blockIdx.x * (BLOCK / 32) + threadIdx.x / 32;
     int lane = threadIdx.x % 32;

@@ -1,0 +1,38 @@
+"""Time tile_medians against this machine's ceilings, and against other ways to do the job."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from tilelab.errors import TilelabError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also save the figures here")
+
+
+def run(args: argparse.Namespace) -> int:
+    from tilelab.fast import bench
+    from tilelab.gpu import require_gpu
+    from tilelab.measure.machine import busy_warning
+
+    if args.json and args.json.is_dir():
+        raise TilelabError(f"{args.json} is a folder. Name a file, such as {args.json}/bench.json.")
+    require_gpu("`tilelab bench`")
+    if busy := busy_warning():
+        print(busy, file=sys.stderr)
+    ceilings = bench.measure_ceilings()
+    print(ceilings)
+    print("Medians of repeated runs, ± half the range of the middle half. Every run is checked.")
+    rows: list[bench.Row] = []
+    for row in bench.rows(ceilings):
+        if not rows or row.section != rows[-1].section:
+            print(f"\n{row.section}")
+        print(row, flush=True)
+        rows.append(row)
+    verdicts = [row.met for row in rows if row.target]
+    print(f"\n{verdicts.count(True)} of {len(verdicts)} targets met. They are for an H100 or H200.")
+    if args.json:
+        bench.save(args.json, ceilings, rows)
+        print(f"Saved {args.json}")
+    return 0

@@ -1,0 +1,58 @@
+"""Copying pageable batches into reused pinned buffers, on several threads, ahead of the bus.
+
+One core copies at a fraction of the bus's speed, which is what makes a pageable upload slow.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+
+from tilelab.fast import batches, memory
+from tilelab.fast.batches import Batch
+from tilelab.fast.cpu import usable_cores
+
+MAX_THREADS = 12
+WORTH_A_THREAD = 1 << 19  # bytes; fewer are copied before another thread would have woken
+
+Staged = tuple[Batch, np.ndarray | None]  # with its packed copy, unless it was pinned already
+
+
+class Stager:
+    def __init__(self) -> None:
+        self._ahead = min(usable_cores(), MAX_THREADS)
+        self._threads = ThreadPoolExecutor(self._ahead, "tile_medians")
+        self._idle: list[np.ndarray] = []
+
+    def stage(self, todo: Iterable[Batch]) -> Iterator[Staged]:
+        """Each batch, ready to upload. Hand its buffer to `recycle` once it has been."""
+        waiting: deque[tuple[Staged, Future[None]]] = deque()
+        for batch in todo:
+            if batch.pinned:
+                yield batch, None
+                continue
+            buffer = self._idle.pop() if self._idle else memory.pinned_buffer(batches.STAGED_BYTES)
+            if batch.nbytes < WORTH_A_THREAD:
+                batch.footprint.pack(batch.planes, buffer)
+                yield batch, buffer
+                continue
+            copy = self._threads.submit(batch.footprint.pack, batch.planes, buffer)
+            waiting.append(((batch, buffer), copy))
+            if len(waiting) > self._ahead:
+                yield _oldest(waiting)
+        while waiting:
+            yield _oldest(waiting)
+
+    def recycle(self, buffer: np.ndarray) -> None:
+        self._idle.append(buffer)
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+        self._idle.clear()
+
+
+def _oldest(waiting: deque[tuple[Staged, Future[None]]]) -> Staged:
+    staged, copy = waiting.popleft()
+    copy.result()
+    return staged

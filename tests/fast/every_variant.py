@@ -1,0 +1,31 @@
+"""A program for compute-sanitizer: every kernel variant, on arrays with no slack around them."""
+
+import cupy as cp
+import numpy as np
+
+from fast.cases import TUNED_TILES, answer, noise, plain_view, views_for_tuned_kernel
+from tilelab import kernels, reference, tile_medians
+from tilelab.fast import launch
+
+cp.cuda.set_allocator(None)  # a pool would round the sizes up, and hide an overrun
+cases = [
+    (view, tile)
+    for tile in TUNED_TILES
+    for layout in launch.LAYOUTS
+    for aligned in (True, False)
+    for view in views_for_tuned_kernel(tile, layout, aligned)
+]
+cases += [(plain_view("PLANAR", 270, 131), tile) for tile in (1, 7, 9, 63, 65, 256)]
+for view, tile in cases:
+    medians = tile_medians(view.of(cp.asarray(view.buffer())), tile, layout="planar")
+    reference.check(medians.get(), view.answer(tile))
+
+batch = [noise(45, 70, 3, seed=seed) for seed in range(5)]
+for medians, image in zip(tile_medians(batch), batch, strict=True):
+    reference.check(medians, answer(image, 32))
+
+planes, medians = noise(3, 45, 70), cp.empty((2, 3), np.uint8)
+arguments = cp.asarray(planes), medians, np.int32(70), np.int32(45)
+kernels.load("median_fused.cu", TILE=32)((3, 2), (32, 32), arguments)
+reference.check(medians.get(), reference.pipeline(planes))
+print(f"ran {launch.compiled.cache_info().currsize} variants")

@@ -1,0 +1,121 @@
+"""The kernels themselves: compiled for every architecture, emulated, and under the sanitizer."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from fast.cases import TUNED_TILES, View, plain_view, views_for_tuned_kernel
+from tilelab import kernels, reference
+from tilelab.debug import Launch, run_kernel
+from tilelab.debug.tools import find_compiler, find_sanitizer, sanitizer_command
+from tilelab.fast import launch
+from tilelab.images import PATTERNS, make_image
+
+TUNED = [(t, layout, a) for t in TUNED_TILES for layout in launch.LAYOUTS for a in (True, False)]
+EMULATED = ["emulator", pytest.param("gpu", marks=pytest.mark.gpu)]
+# The emulator passes only arrays and numbers, so this kernel puts the Job together.
+ENTRY = """
+extern "C" __global__ void entry(const Byte* buffer, Byte* medians, const Job* numbers) {
+    Job job = *numbers;
+    job.pixels = buffer + (size_t)job.pixels;
+    job.medians = medians;
+    tile_medians(job);
+}
+"""
+
+
+def require_compiler():
+    if not find_compiler() and not os.environ.get("CI"):
+        pytest.skip("the emulator needs a C++ compiler")
+
+
+def emulate(variant, cases):
+    """Check (view, tile) cases. The emulator also refuses stray or misaligned loads, and races."""
+    require_compiler()
+    launches = []
+    for view, tile in cases:
+        job = launch.describe(view.first, 0, view.shape, view.strides, tile)
+        assert launch.choose(job) == variant
+        arguments = view.buffer(), ~view.answer(tile), np.array(job, np.int64)
+        launches.append(Launch((launch.blocks(job, variant),), (launch.BLOCK,), arguments))
+    outcome = run_kernel(launch.program(variant) + ENTRY, "entry", launches, backend="emulator")
+    assert outcome.ok, str(outcome)
+    for (view, tile), (_, medians, _) in zip(cases, outcome.arrays, strict=True):
+        reference.check(medians, view.answer(tile), f"{view}, tile {tile}")
+
+
+@pytest.mark.nvrtc
+@pytest.mark.parametrize("architecture", kernels.ARCHITECTURES)
+def test_every_variant_compiles_without_local_memory(architecture):
+    options = ["-Xptxas=--warn-on-local-memory-usage", "-Xptxas=--warning-as-error"]
+    for variant in launch.all_variants():
+        assert kernels.compile_cubin(launch.program(variant), architecture, options)
+
+
+def test_every_architecture_gets_the_same_code():
+    """So that a run on any GPU covers the source that a T4 runs."""
+    for variant in launch.all_variants():
+        assert not re.search(r"__CUDA_ARCH|\basm\b", launch.program(variant))
+
+
+@pytest.mark.parametrize(("tile", "layout", "aligned"), TUNED)
+def test_tuned_kernels_on_the_emulator(tile, layout, aligned):
+    cases = [(view, tile) for view in views_for_tuned_kernel(tile, layout, aligned)]
+    emulate(launch.tuned(tile, layout, aligned), cases)
+
+
+@pytest.mark.parametrize(
+    ("variant", "widths"),
+    [(launch.SMALL, (1, 2, 7)), (launch.MEDIUM, (9, 33, 63)), (launch.LARGE, (65, 256))],
+)
+def test_generic_kernels_on_the_emulator(variant, widths):
+    cases = []
+    for tile in widths:
+        height, width = tile + 2, 2 * tile + 1
+        cases += [
+            (plain_view("PLANAR", height, width), tile),
+            (plain_view("GRAY", height, width, seed=3), tile),
+            (View((3, width, height), (-1, -3, 3 * width)), tile),
+        ]
+    emulate(variant, cases)
+
+
+@pytest.mark.parametrize("backend", EMULATED)
+@pytest.mark.parametrize("tile", [8, 16, 32])
+def test_the_first_fused_kernel(backend, tile):
+    if backend == "emulator":
+        require_compiler()
+    images = [make_image(pattern, 45, 70) for pattern in PATTERNS] + [make_image("random", 1, 1)]
+    answers = [reference.pipeline(image, tile) for image in images]
+    launches = [
+        Launch(answer.shape[::-1], (tile, tile), (image, ~answer, *np.int32(image.shape[:0:-1])))
+        for image, answer in zip(images, answers, strict=True)
+    ]
+    code = kernels.source("median_fused.cu")
+    outcome = run_kernel(code, "fused_median", launches, defines={"TILE": tile}, backend=backend)
+    assert outcome.ok, str(outcome)
+    for (_, medians), answer in zip(outcome.arrays, answers, strict=True):
+        reference.check(medians, answer)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck"])
+def test_every_variant_is_clean_under_the_sanitizer(tool):
+    sanitizer = find_sanitizer() or pytest.skip("needs compute-sanitizer")
+    command = [*sanitizer_command(sanitizer, tool), "--error-exitcode", "9"]
+    folders = [str(Path(__file__).parents[1]), *sys.path]
+    done = subprocess.run(
+        [*command, sys.executable, "-m", "fast.every_variant"],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(folders)},
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert f"ran {len(launch.all_variants())} variants" in done.stdout
+    assert re.search(r"SUMMARY: 0 (errors|hazards)", done.stdout)
