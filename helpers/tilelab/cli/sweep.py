@@ -1,0 +1,166 @@
+"""Time the steps over many workloads and save CSV, JSON and a plot, or overlay saved sweeps."""
+
+import argparse
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tilelab import gpu
+from tilelab.cli._arguments import positive
+from tilelab.errors import NoGpuError, TilelabError
+from tilelab.files import replacing
+from tilelab.measure.machine import busy_warning
+
+if TYPE_CHECKING:
+    from tilelab.course.style import Figure
+    from tilelab.course.sweeps import Point, Sweep
+
+AXES = {
+    "steps": ([3, 4, 5, 6], "steps, from 1 to 6"),
+    "tiles": ([4, 16, 32, 64, 96], "image sizes: N x N tiles"),
+    "images": ([3], "numbers of images"),
+    "tile": ([32], "tile widths: 8, 16 or 32"),
+    "streams": ([3], "numbers of streams, for step 6"),
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    for name, (default, meaning) in AXES.items():
+        text = f"{meaning} (default: {' '.join(map(str, default))})"
+        parser.add_argument(f"--{name}", type=positive, nargs="+", metavar="N", help=text)
+    parser.add_argument(
+        "--max-seconds",
+        type=positive,
+        default=10,
+        metavar="N",
+        help="leave out a point whose one run would take longer (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=Path("results"),
+        metavar="DIR",
+        help="where to save (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--resume", type=Path, metavar="FILE", help="reuse the points of a sweep saved on this GPU"
+    )
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument(
+        "--dry-run", action="store_true", help="estimate time and memory, and measure nothing"
+    )
+    instead.add_argument(
+        "--overlay",
+        type=Path,
+        nargs="+",
+        metavar="FILE",
+        help="draw saved sweeps in one plot; an option such as --images 3 picks the slice",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from tilelab.course.sweeps.points import grid
+
+    if args.overlay:
+        _overlay(args)
+        return 0
+    points = grid(**{name: getattr(args, name) or AXES[name][0] for name in AXES})
+    if gpu.has_gpu():
+        _measure(points, args)
+    elif args.dry_run or args.resume:
+        gpu.require_gpu("Estimating a sweep" if args.dry_run else "Resuming a sweep")
+    else:
+        _replay(points, args.out)
+    return 0
+
+
+def _measure(points: "list[Point]", args: argparse.Namespace) -> None:
+    from tilelab.course.sweeps import load
+    from tilelab.course.sweeps.bench import Bench, run_with_progress
+    from tilelab.course.sweeps.probe import Probe
+
+    bench = Bench(Probe(), args.max_seconds)
+    if args.resume:
+        bench.resume(load(args.resume), str(args.resume))
+    plan = bench.plan(points)
+    print(plan, flush=True)
+    if args.dry_run:
+        for point, reason in plan.left_out.items():
+            print(f"  {point}: {reason}")
+        return
+    args.out.mkdir(parents=True, exist_ok=True)  # a bad folder fails before the long part
+    if busy := busy_warning():
+        print(busy, file=sys.stderr)
+    try:
+        result = run_with_progress(bench, points)
+    except BaseException:
+        if (partial := bench.result(points)).measured:
+            print(f"To go on, add: --resume {_report(partial, args.out)}")
+        raise
+    _report(result, args.out)
+    if not result.measured:
+        raise TilelabError("Every point was left out. Choose smaller ones, or raise --max-seconds.")
+
+
+def _replay(points: "list[Point]", folder: Path) -> None:
+    from tilelab.course.sweeps import recorded_grid
+    from tilelab.course.sweeps.view import scales_of
+
+    recorded = recorded_grid()
+    held = {*recorded.measured, *recorded.left_out}
+    if missing := [point for point in points if point not in held]:
+        scales = [(axis, values) for axis, values in scales_of(held).items() if axis != "step"]
+        offer = " ".join(f"--{axis} {' '.join(map(str, values))}" for axis, values in scales)
+        raise NoGpuError(
+            f"Measuring {missing[0]} needs a GPU, but {gpu.why_no_gpu()}. "
+            f"The recording has {offer}."
+        )
+    print(f"No GPU: {gpu.why_no_gpu()}. This is a recording, and its files say so.")
+    _report(recorded.only(points, otherwise=""), folder)
+
+
+def _report(result: "Sweep", folder: Path) -> Path:
+    """Print and save `result`, and give the path of its JSON."""
+    from tilelab.course import sweeps
+
+    print(f"\n{result}\n")
+    name = "-".join(re.findall(r"[a-z0-9]+", result.machine.gpu.lower()))
+    data, table, picture = _unused(folder, f"sweep-{name}{'-recorded' * result.recorded}")
+    sweeps.save(result, data)
+    sweeps.save_csv(result, table)
+    print(f"Saved {data}\nSaved {table}")
+    if result.measured:
+        _save_plot(sweeps.plot(result), picture)
+    return data
+
+
+def _overlay(args: argparse.Namespace) -> None:
+    from tilelab.course.sweeps import overlay
+
+    given = {name: values for name in AXES if (values := getattr(args, name))}
+    for name, values in given.items():
+        if name == "steps" or len(values) > 1:
+            raise TilelabError(
+                f"--overlay draws every step along one axis. Drop --{name}"
+                + ("." if name == "steps" else ", or give it one value.")
+            )
+    figure = overlay(*args.overlay, **{name: value for name, (value,) in given.items()})
+    _save_plot(figure, _unused(args.out, "overlay")[-1])
+
+
+def _save_plot(figure: "Figure", path: Path) -> None:
+    with replacing(path) as temporary:
+        temporary.write_bytes(figure.png())
+    print(f"Saved {path}")
+
+
+def _unused(folder: Path, stem: str) -> list[Path]:
+    """Paths for JSON, CSV and PNG that leave earlier results alone."""
+    number = 1
+    while True:
+        name = stem if number == 1 else f"{stem}-{number}"
+        paths = [folder / f"{name}.{suffix}" for suffix in ("json", "csv", "png")]
+        if not any(path.exists() for path in paths):
+            return paths
+        number += 1

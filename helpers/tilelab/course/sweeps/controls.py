@@ -1,0 +1,64 @@
+"""The widgets that choose a view, in terms that ipywidgets 7.7 and 8 share."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import ipywidgets as widgets
+
+from tilelab.course.sweeps.points import step_label
+from tilelab.course.sweeps.view import NAMES, View
+from tilelab.errors import TilelabError
+from tilelab.steps import STEPS
+
+
+def _look() -> dict[str, Any]:
+    return {"style": {"description_width": "90px"}, "layout": {"width": "330px"}}
+
+
+def _control(name: str, start: View) -> widgets.ValueWidget:
+    value = getattr(start, name)
+    if name == "along":
+        options = [(NAMES[axis], axis) for axis in ("tiles", "images")]
+        return widgets.Dropdown(options=options, value=value, description="Curves along", **_look())
+    if name == "step":  # the first step has no step before it, and no ranges to trace
+        steps = [(step_label(step), step) for step in STEPS if step > 1]
+        return widgets.Dropdown(options=steps, value=value, description="Map and trace", **_look())
+    scale = start.scales[name]
+    nearest = min(scale, key=lambda each: abs(each - value))
+    label = NAMES[name].capitalize()
+    return widgets.SelectionSlider(options=scale, value=nearest, description=label, **_look())
+
+
+class Controls:
+    """A widget for each of the `names` of a view's fields. Any change calls `changed`."""
+
+    def __init__(self, names: tuple[str, ...], start: View, changed: Callable[[], None]) -> None:
+        self._start = start
+        self.fields = {name: _control(name, start) for name in names if name != "steps"}
+        self.steps = {
+            step: widgets.Checkbox(
+                value=step in start.steps,
+                description=step_label(step),
+                indent=False,
+                layout={"width": "auto", "margin": "2px 16px 2px 4px"},
+            )
+            for step in (STEPS if "steps" in names else ())
+        }
+        groups = [list(group.values()) for group in (self.fields, self.steps) if group]
+        self._all = [widget for group in groups for widget in group]
+        self.rows = [widgets.Box(group, layout={"flex_flow": "row wrap"}) for group in groups]
+        for widget in self._all:
+            widget.observe(lambda _: changed(), "value")
+
+    def view(self) -> View:
+        chosen = {name: widget.value for name, widget in self.fields.items()}
+        if self.steps:
+            chosen["steps"] = tuple(step for step, box in self.steps.items() if box.value)
+            if not chosen["steps"]:
+                raise TilelabError("No step is chosen. Tick one or more.")
+        return replace(self._start, **chosen)
+
+    def disable(self, disabled: bool) -> None:
+        for widget in self._all:
+            widget.disabled = disabled
