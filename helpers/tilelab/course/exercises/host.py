@@ -3,6 +3,7 @@
 import io
 import linecache
 import pickle
+import sys
 import traceback
 from collections.abc import Callable
 from contextlib import redirect_stdout
@@ -13,11 +14,11 @@ import cloudpickle
 
 from tilelab import gpu
 from tilelab.course.exercises.exercise import code_of
-from tilelab.course.exercises.verdict import Mistake, Status, Verdict
+from tilelab.course.exercises.verdict import COMPARE, Mistake, Status, Verdict
 from tilelab.debug.child import run_python, start_clock
 from tilelab.measure.machine import this_machine
 
-GPU_LIMIT_S = 45.0  # includes starting CUDA and compiling, on a slow machine
+GPU_LIMIT_S = 30.0  # includes compiling the stages, on a slow machine
 CPU_LIMIT_S = 5.0
 PRINTED_LIMIT = 1500  # characters
 
@@ -40,21 +41,24 @@ class HostJudge:
             return Verdict(Status.WRONG, "Give the function itself, without calling it.")
         if self.needs_gpu and (reason := gpu.why_no_gpu()):
             message = f"This check watches what your code does on a GPU, and {reason}."
-            return Verdict(Status.NEEDS_GPU, f"{message} Compare with the solution below.")
+            return Verdict(Status.NEEDS_GPU, f"{message} {COMPARE}")
+        if sys.platform == "win32":
+            return Verdict(Status.UNCHECKED, "On Windows, run the course inside WSL.")
         try:
             packed = cloudpickle.dumps(answer), cloudpickle.dumps(self)
         except (TypeError, ValueError, pickle.PicklingError) as error:
             message = f"Your answer can't be sent to the process that checks it ({error})."
             cause = "it uses a pool, stream or lock made outside it. Make that inside the function."
             return Verdict(Status.WRONG, message, cause)
-        verdict, place = _in_a_child(*packed, GPU_LIMIT_S if self.needs_gpu else CPU_LIMIT_S)
-        if place:
-            quoted = f"line {place[1]}: {linecache.getline(*place).strip()}"
+        verdict, line = _in_a_child(*packed, GPU_LIMIT_S if self.needs_gpu else CPU_LIMIT_S)
+        if line:
+            cell = code_of(answer)[0].co_filename  # which cloudpickle keeps from the child
+            quoted = f"line {line}: {linecache.getline(cell, line).strip()}"
             verdict = replace(verdict, log=f"{quoted}\n{verdict.log}".strip())
         return replace(verdict, ran_on=this_machine().gpu if self.needs_gpu else "")
 
 
-Report = tuple[Verdict, tuple[str, int] | None]  # with the learner's file and line, on an error
+Report = tuple[Verdict, int | None]  # with the learner's line, on an error
 
 
 def _in_a_child(answer: bytes, judge: bytes, limit_s: float) -> Report:
@@ -82,8 +86,12 @@ def _probe(packed_answer: bytes, packed_judge: bytes) -> Report:
     judge = pickle.loads(packed_judge)
     if judge.instrument:
         judge.instrument()
+    if judge.needs_gpu:
+        import cupy
+
+        cupy.cuda.runtime.deviceSynchronize()  # starts CUDA, which is not the learner's time
     answer = pickle.loads(packed_answer)
-    place = None
+    line = None
     start_clock()
     with redirect_stdout(_Printed()) as printed:
         try:
@@ -91,12 +99,11 @@ def _probe(packed_answer: bytes, packed_judge: bytes) -> Report:
         except Mistake as mistake:
             verdict = mistake.verdict
         except (Exception, SystemExit) as error:
-            files = {code.co_filename for code in code_of(answer)}
-            frames = traceback.extract_tb(error.__traceback__)
-            own = [(each.filename, each.lineno or 0) for each in frames if each.filename in files]
-            place = own[-1] if own else None
+            frames = traceback.walk_tb(error.__traceback__)
+            lines = [number for frame, number in frames if frame.f_code in code_of(answer)]
+            line = lines[-1] if lines else None
             message = f"Running it raised {type(error).__name__}: {error}"
             verdict = Verdict(Status.WRONG, message, " ".join(getattr(error, "__notes__", [])))
     if text := printed.getvalue().strip():
         verdict = replace(verdict, log=f"It printed:\n{text}")
-    return verdict, place
+    return verdict, line

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tilelab.course.exercises.verdict import Status, Verdict
+from tilelab import gpu
+from tilelab.course.exercises.verdict import COMPARE, Status, Verdict
 from tilelab.debug import Launch, Outcome, run_kernel
 
 FILE = "your_kernel.cu"
@@ -15,6 +16,11 @@ TIME_LIMIT_S = 15.0
 SWAPPED = (
     "x and y are swapped. x counts columns and y counts rows, and an image is stored row by row: "
     "pixel (x, y) is element `y * width + x`."
+)
+MIXED_UP = "width and height are mixed up, since a square image comes out right."
+EDGES = (
+    "the edge tiles. Whole tiles are right, but blocks at the right and bottom have threads "
+    "beyond the image, and those have no pixel to read or write."
 )
 FAULTS = {
     "shared overflow": "a global index in shared memory. The shared array holds only this block's "
@@ -39,10 +45,16 @@ class Case:
     expected: np.ndarray
     output: int = 1
     tile: int = 32
+    showpiece: bool = False  # a right answer's result for it is drawn
+    large: bool = False  # too slow for the emulator and the sanitizer
 
     @property
     def arrays(self) -> list[np.ndarray]:
         return [arg for arg in self.launch.args if isinstance(arg, np.ndarray)]
+
+    @property
+    def has_whole_tiles(self) -> bool:
+        return self.arrays[0].ndim == 2 and not any(n % self.tile for n in self.arrays[0].shape)
 
     def untouched(self, result: np.ndarray) -> np.ndarray:
         """Where `result` is wrong and still holds what the check put there."""
@@ -57,7 +69,8 @@ class KernelJudge:
     """Runs kernel `name` on `cases(tile)`, compiled with each of `tiles` as TILE.
 
     `diagnose` gets every case with its result when one is wrong, and names the cause if it can.
-    A square first case lets the judge tell swapped coordinates from other overruns.
+    Start with a square case and then an oblong one, both of whole tiles: those two let the judge
+    tell swapped coordinates from forgotten edges.
     """
 
     name: str
@@ -72,19 +85,20 @@ class KernelJudge:
             return Verdict(Status.WRONG, f"Give the kernel's source as a string, not a {kind}.")
         count = 0
         for tile in self.tiles:
-            cases = self.cases(tile)
+            cases = [case for case in self.cases(tile) if gpu.has_gpu() or not case.large]
             count += len(cases)
             outcome = self._run(code, cases)
             verdict = self._read(code, cases, outcome)
             # A GPU can forgive an overrun or a missing barrier, and names no line when it doesn't.
             ran_on_gpu = outcome.backend == "gpu" and outcome.status in ("ok", "crashed")
             if ran_on_gpu and (verdict or tile == self.tiles[0]):
-                verdict = self._look_closer(code, cases, verdict)
+                verdict = self._look_closer(code, [c for c in cases if not c.large], verdict)
             if verdict:
                 return verdict
-        widths = " and ".join(map(str, self.tiles))
-        message = f"Exactly right in all {count} cases, with TILE = {widths}."
-        return Verdict(Status.CORRECT, message, ran_on=outcome.label)
+        widths = ", ".join(map(str, self.tiles))
+        with_tiles = f" (TILE = {widths})" if "TILE" in code else ""
+        message = f"Exactly right in all {count} cases{with_tiles}."
+        return Verdict(Status.CORRECT, message, picture=_show(cases, outcome), ran_on=outcome.label)
 
     def _run(self, code: str, cases: Sequence[Case], **how: Any) -> Outcome:
         launches = [case.launch for case in cases]
@@ -96,7 +110,7 @@ class KernelJudge:
     def _read(self, code: str, cases: Sequence[Case], outcome: Outcome) -> Verdict | None:
         """What is amiss in `outcome`, or None."""
         if outcome.status == "needs gpu":
-            return Verdict(Status.NEEDS_GPU, "Your kernel compiles; needs a GPU to run.")
+            return Verdict(Status.NEEDS_GPU, f"{outcome.message} {COMPARE}", ran_on=outcome.label)
         if outcome.status == "unavailable":
             return Verdict(Status.UNCHECKED, outcome.message)
         if outcome.status == "compile error":
@@ -135,19 +149,33 @@ class KernelJudge:
 
     def _fault(self, code: str, cases: Sequence[Case], outcome: Outcome) -> Verdict:
         cause = FAULTS.get(outcome.fault or "", "")
-        if outcome.fault == "global overflow":
-            square = self._run(code, cases[:1], backend=outcome.backend)
-            if square.status == "ok" and _transposed(cases[0], square.arrays[0][cases[0].output]):
-                cause = SWAPPED
+        if outcome.fault in ("global overflow", "race"):
+            cause = self._narrow_down(code, cases, outcome.backend) or cause
         log = f"line {outcome.line}: {outcome.source_line}" if outcome.source_line else outcome.log
         return Verdict(Status.WRONG, outcome.message, cause, log, ran_on=outcome.label)
+
+    def _narrow_down(self, code: str, cases: Sequence[Case], backend: str) -> str:
+        """The cause of a fault, if it shows in how the first two cases go by themselves."""
+        if len(cases) < 2 or not all(case.has_whole_tiles for case in cases[:2]):
+            return ""
+        outcome = self._run(code, cases[:2], backend=backend)
+        results = [(c, arrays[c.output]) for c, arrays in zip(cases, outcome.arrays, strict=False)]
+        right = [np.array_equal(result, case.expected) for case, result in results]
+        if results and _transposed(*results[0]):
+            return SWAPPED
+        if outcome.ok and all(right):
+            return EDGES
+        return MIXED_UP if right in ([True], [True, False]) else ""
 
     def _look_closer(
         self, code: str, cases: Sequence[Case], verdict: Verdict | None
     ) -> Verdict | None:
         """`verdict`, or a better one from the emulator or, failing that, the sanitizer."""
-        outcome = self._run(code, cases, backend="emulator")
-        if outcome.status not in ("ok", "crashed"):
+        uses_cub = "<cub/" in code  # the emulator would compile it, only to refuse it
+        if uses_cub and verdict and verdict.cause:
+            return verdict
+        outcome = None if uses_cub else self._run(code, cases, backend="emulator")
+        if outcome is None or outcome.status not in ("ok", "crashed"):
             outcome = self._run(code, cases, backend="gpu", sanitizer="memcheck")
         if not outcome.fault:
             return verdict
@@ -157,10 +185,19 @@ class KernelJudge:
             return replace(closer, message=f"{luck} {closer.message}")
         return replace(
             closer,
-            message=f"{verdict.message} {closer.message}",
+            message=f"{verdict.message.rstrip('.')}. {closer.message}",
             picture=verdict.picture,
             ran_on=" and ".join(dict.fromkeys([verdict.ran_on, closer.ran_on])),
         )
+
+
+def _show(cases: Sequence[Case], outcome: Outcome) -> bytes | None:
+    from tilelab.course.exercises.pictures import side_by_side
+
+    for case, arrays in zip(cases, outcome.arrays, strict=True):
+        if case.showpiece:
+            return side_by_side(case.arrays[0], arrays[case.output])
+    return None
 
 
 def _transposed(case: Case, result: np.ndarray) -> bool:

@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from tilelab.course.exercises.exercise import Exercise
 from tilelab.course.exercises.kernel import KernelJudge, Results
-from tilelab.course.exercises.medians import diagnose_medians, median_cases, tile_cases
+from tilelab.course.exercises.medians import step_judge, tile_cases
 from tilelab.course.exercises.yours import with_median_kernel
 
 
@@ -34,12 +34,7 @@ def _diagnose_outlines(results: Results) -> str:
 
 
 EXERCISES = [
-    Exercise(
-        "1.1",
-        "Fix the kernel",
-        KernelJudge("tile_median", median_cases, diagnose_medians),
-        with_median_kernel,
-    ),
+    Exercise("1.1", "Fix the kernel", step_judge(), with_median_kernel),
     Exercise(
         "1.2",
         "Look over the fence",

@@ -8,11 +8,10 @@ from statistics import mean, median
 from typing import Any
 
 from tilelab import kernels
-from tilelab.course import samples
 from tilelab.course.exercises.exercise import Exercise
 from tilelab.course.exercises.host import HostJudge
 from tilelab.course.exercises.probing import Gate, expect_medians, quick_stages, varied_images
-from tilelab.course.exercises.question import Arguments, QuestionJudge
+from tilelab.course.exercises.question import Arguments, QuestionJudge, samples
 from tilelab.course.exercises.verdict import Mistake
 from tilelab.course.exercises.yours import unpooled
 from tilelab.measure.spans import Timeline
@@ -173,7 +172,7 @@ def _apply_speedup(speedup: Callable[..., float], timeline: Timeline) -> str:
     return f"By your function, making one stage of step 2 100x faster gains: {', '.join(gains)}."
 
 
-SPEEDUP_MISTAKES: dict[str, Callable[..., float]] = {
+SPEEDUP_MISTAKES: dict[str, Callable[[Spans, str, float], float]] = {
     "the gaps between spans are left out. They are part of the run, and don't shrink.": (
         lambda spans, name, factor: _speedup(spans, name, factor, sum(b - a for _, a, b in spans))
     ),
@@ -184,7 +183,7 @@ SPEEDUP_MISTAKES: dict[str, Callable[..., float]] = {
         lambda spans, name, factor: _speedup(spans, name, factor, most=1)
     ),
     "the ratio is upside down. A speedup is the old time over the new.": (
-        lambda *arguments: 1 / _speedup(*arguments)
+        lambda spans, name, factor: 1 / _speedup(spans, name, factor)
     ),
 }
 
@@ -200,7 +199,11 @@ EXERCISES = [
         "2.3",
         "What is worth speeding up?",
         QuestionJudge(
-            _speedup, _speedup_cases, SPEEDUP_MISTAKES, lambda: samples.timeline(2), _apply_speedup
+            _speedup,
+            _speedup_cases,
+            SPEEDUP_MISTAKES,
+            lambda: samples().timeline(2),
+            _apply_speedup,
         ),
     ),
 ]

@@ -5,7 +5,7 @@ import numpy as np
 from tilelab import reference
 from tilelab.course.exercises.exercise import Exercise
 from tilelab.course.exercises.kernel import Case, KernelJudge, Results
-from tilelab.course.exercises.medians import diagnose_medians, median_cases, tile_cases
+from tilelab.course.exercises.medians import diagnose_medians, step_judge, tile_cases
 from tilelab.course.exercises.yours import with_median_kernel
 
 THREADS = 256  # in exercise 3.2, whatever the tile
@@ -28,21 +28,11 @@ def _diagnose_counting(results: Results) -> str:
 
 
 EXERCISES = [
-    Exercise(
-        "3.1",
-        "Let CUB sort",
-        KernelJudge("tile_median", median_cases, diagnose_medians),
-        with_median_kernel,
-    ),
+    Exercise("3.1", "Let CUB sort", step_judge(), with_median_kernel),
     Exercise(
         "3.2",
         "A tile bigger than a block",
         KernelJudge("tile_median", _big_tile_cases, diagnose_medians, tiles=(64, 32)),
     ),
-    Exercise(
-        "3.3",
-        "A median without a sort",
-        KernelJudge("tile_median", median_cases, _diagnose_counting),
-        with_median_kernel,
-    ),
+    Exercise("3.3", "A median without a sort", step_judge(_diagnose_counting), with_median_kernel),
 ]

@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from tilelab.course import samples
 from tilelab.course.exercises.exercise import Exercise
 from tilelab.course.exercises.host import HostJudge
 from tilelab.course.exercises.probing import expect_medians, kind_of, quick_stages, varied_images
-from tilelab.course.exercises.question import Arguments, QuestionJudge
+from tilelab.course.exercises.question import Arguments, QuestionJudge, samples
 from tilelab.course.exercises.verdict import Mistake
 from tilelab.course.exercises.yours import cub_stages
 from tilelab.images import make_image
@@ -177,8 +176,11 @@ def _saving_cases() -> list[Arguments]:
 
 
 def _apply_saving(saving: Callable[..., float], timeline: Timeline) -> str:
-    share = saving([(span.lane, span.name, span.ms) for span in timeline.spans if not span.on_gpu])
-    return f"By your function, a pool can save step 3's threads at most {share:.0%} of their time."
+    spans = [(span.lane, span.name, span.ms) for span in timeline.spans if not span.on_gpu]
+    return (
+        f"By your function, a new pool can save step 3's threads at most {saving(spans):.0%} of "
+        f"their time in one run, and {saving(spans * 20):.0%} over twenty such runs."
+    )
 
 
 SAVING_MISTAKES: dict[str, Callable[..., float]] = {
@@ -199,7 +201,7 @@ EXERCISES = [
         "4.3",
         "How much can a pool save?",
         QuestionJudge(
-            _saving, _saving_cases, SAVING_MISTAKES, lambda: samples.timeline(3), _apply_saving
+            _saving, _saving_cases, SAVING_MISTAKES, lambda: samples().timeline(3), _apply_saving
         ),
     ),
 ]

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tilelab.course import samples
 from tilelab.course.exercises.exercise import Exercise
 from tilelab.course.exercises.host import HostJudge
 from tilelab.course.exercises.probing import Gate, is_pinned, kind_of, varied_images
-from tilelab.course.exercises.question import Arguments, QuestionJudge
+from tilelab.course.exercises.question import Arguments, QuestionJudge, samples
 from tilelab.course.exercises.verdict import Mistake
 from tilelab.course.exercises.yours import cub_stages
 from tilelab.images import make_image
@@ -159,6 +158,6 @@ EXERCISES = [
     Exercise(
         "5.3",
         "When does pinning pay?",
-        QuestionJudge(_uses, _uses_cases, USES_MISTAKES, lambda: samples.pinning(), _apply_uses),
+        QuestionJudge(_uses, _uses_cases, USES_MISTAKES, lambda: samples().pinning(), _apply_uses),
     ),
 ]

@@ -11,11 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from tilelab.course import samples
 from tilelab.course.exercises.exercise import Exercise
 from tilelab.course.exercises.host import HostJudge
-from tilelab.course.exercises.probing import Gate, expect_medians, quick_stages, varied_images
-from tilelab.course.exercises.question import Arguments, QuestionJudge
+from tilelab.course.exercises.probing import (
+    Gate,
+    expect_medians,
+    opening_gates,
+    quick_stages,
+    varied_images,
+)
+from tilelab.course.exercises.question import Arguments, QuestionJudge, samples
 from tilelab.course.exercises.verdict import Mistake
 from tilelab.course.exercises.yours import cub_stages
 from tilelab.measure.spans import COPIES, KERNELS, Timeline
@@ -155,26 +160,24 @@ class _Conveyor:
         self._queue("compute", index, work)
 
 
+@opening_gates()
 def _probe_events(answer: Any) -> str:
     line = _Conveyor(answer, held="upload")
     for index, gate in enumerate(line.gates):
+        computed = line.ends["compute", index]
         time.sleep(GRACE_S)
-        if line.ends["compute", index].done and not gate.passed:
+        if computed.done and not gate.passed:
             cause = "no event between them. Record one after the upload; make `kernels` wait on it."
             raise Mistake(f"The kernels of image {index} ran before its upload.", cause)
         gate.open()
-        line.ends["compute", index].synchronize()
-        if any(later.passed for later in line.gates[index + 1 :]):
+        if gate is not line.gates[-1] and not line.gates[index + 1].is_shut_until(computed):
             cause = "one event for all the uploads. Give each image its own."
             raise Mistake(f"The kernels of image {index} waited for a later upload.", cause)
+    line.streams["compute"].synchronize()
     expect_medians([medians.get() for medians in line.medians], line.images)
 
     line = _Conveyor(answer, held="compute")
-    line.streams["upload"].synchronize()
-    waited = line.gates[0].passed
-    for gate in line.gates:
-        gate.open()
-    if waited:
+    if not line.gates[0].is_shut_until(line.streams["upload"].record()):
         cause = "`copies` waits for `kernels` as well, so nothing can overlap."
         raise Mistake("Uploads stood still while the first image's kernels were held up.", cause)
     return "Kernels waited for their own upload and no other. Uploads, and the host, never waited."
@@ -225,7 +228,7 @@ def _apply_overlap(overlap: Callable[..., float], timeline: Timeline) -> str:
     )
 
 
-OVERLAP_MISTAKES: dict[str, Callable[..., float]] = {
+OVERLAP_MISTAKES: dict[str, Callable[[Intervals, Intervals], float]] = {
     "a moment is counted twice when two kernels, or two copies, are under way in it.": (
         lambda *both: sum(max(0, end - start) for start, end in _meetings(*both))
     ),
@@ -244,7 +247,11 @@ EXERCISES = [
         "6.3",
         "How much overlapped?",
         QuestionJudge(
-            _overlap, _overlap_cases, OVERLAP_MISTAKES, lambda: samples.timeline(6), _apply_overlap
+            _overlap,
+            _overlap_cases,
+            OVERLAP_MISTAKES,
+            lambda: samples().timeline(6),
+            _apply_overlap,
         ),
     ),
 ]

@@ -3,15 +3,19 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from PIL import Image
 
 from tilelab import reference
-from tilelab.course.exercises.kernel import Case, Results
+from tilelab.course.exercises.kernel import MIXED_UP, Case, KernelJudge, Results
 from tilelab.debug import Launch
-from tilelab.images import make_image
+from tilelab.images import make_image, photo
+from tilelab.measure.workload import TILE_WIDTHS
+
+PHOTOGRAPH, LARGE = "a photograph", "a large random image"
 
 
 def gray_images(tile: int) -> Iterator[tuple[str, np.ndarray]]:
-    """Named gray images, a few tiles each. The first two have whole tiles only."""
+    """Named gray images, mostly of a few tiles. The first two have whole tiles only."""
     random = np.random.default_rng(tile)
 
     def made(pattern: str, height: int, width: int) -> np.ndarray:
@@ -24,17 +28,19 @@ def gray_images(tile: int) -> Iterator[tuple[str, np.ndarray]]:
 
     yield "a square image", patchy(2, 2)
     yield "a wide image", patchy(2, 3)
-    yield "a photograph", made("photo", 2 * tile + tile // 2 + 1, 3 * tile + 5)
+    yield PHOTOGRAPH, np.array(Image.fromarray(photo("coffee")).convert("L").resize((150, 101)))
     yield "a tall random image", made("random", 2 * tile + 3, tile + tile // 4)
     yield "a gradient", made("gradient", tile - 1, 2 * tile + 1)
     yield "a constant image", made("constant", 5, tile + 2)
     yield "a white image", np.full((3, tile + 1), 255, np.uint8)
     # The median occurs once, so a rank that is off by one can't hide among equal pixels.
     half = tile * tile // 2
-    levels = np.repeat(np.uint8([40, 128, 220]), [half, 1, half - 1])
+    levels = np.repeat(np.array([40, 128, 220], np.uint8), [half, 1, half - 1])
     tiles = [random.permutation(levels).reshape(tile, tile) for _ in range(2)]
     yield "a three-level image", np.hstack(tiles)
     yield "a tiny image", made("random", 1, 1)
+    # Coordinates past 255 and indices past 65,535, as on the ladder.
+    yield LARGE, made("random", 301, 1100)
 
 
 def tile_cases(
@@ -49,7 +55,9 @@ def tile_cases(
         output = expected ^ 128  # wrong everywhere, so that what is never written shows
         args = (gray, output, np.int32(width), np.int32(height))
         launch = Launch(grid=(columns, rows), block=block or (tile, tile), args=args)
-        cases.append(Case(f"{name} of {width} x {height} pixels", launch, expected, tile=tile))
+        title = f"{name} of {width} x {height} pixels"
+        flags = {"showpiece": name == PHOTOGRAPH, "large": name == LARGE}
+        cases.append(Case(title, launch, expected, tile=tile, **flags))
     return cases
 
 
@@ -70,7 +78,7 @@ def _whole_tiles(results: Results) -> tuple[np.ndarray, np.ndarray]:
 
 def diagnose_medians(results: Results) -> str:
     """The mistake that would give these results, or "" if it is none that we know."""
-    if all(case.untouched(result).all() for case, result in results):
+    if all(case.untouched(result).all() for case, result in results[:2]):
         return "no thread writes a result. Exactly one thread of each block should."
     tile = results[0][0].tile
     pixels, answers = _whole_tiles(results)
@@ -91,7 +99,12 @@ def diagnose_medians(results: Results) -> str:
         return f"you report rank {nearest}, counting from 0, but the median is rank {middle}."
     if (pixels == answers).all(axis=0).any():
         return "the pixels are never sorted: you report the one at a fixed place in each tile."
-    square, result = results[0]
-    if np.array_equal(result, square.expected):
-        return "width and height are mixed up, since a square image comes out right."
+    square, wide = (np.array_equal(result, case.expected) for case, result in results[:2])
+    if square and not wide:
+        return MIXED_UP
     return ""
+
+
+def step_judge(diagnose: Callable[[Results], str] = diagnose_medians) -> KernelJudge:
+    """For a median kernel that the ladder may run, and so with every width that it may use."""
+    return KernelJudge("tile_median", median_cases, diagnose, tiles=TILE_WIDTHS[::-1])

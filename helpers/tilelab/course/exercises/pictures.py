@@ -1,11 +1,11 @@
-"""A picture of where a result is wrong."""
+"""Pictures of a result: what it looks like, and where it is wrong."""
 
 import numpy as np
 from matplotlib.colors import ListedColormap
 
 from tilelab.course import style
 
-RIGHT, WRONG = "#e6e6e6", "#d55e00"
+RIGHT = "#e6e6e6"
 
 
 def differences(image: np.ndarray, expected: np.ndarray, result: np.ndarray, tile: int) -> bytes:
@@ -25,7 +25,9 @@ def differences(image: np.ndarray, expected: np.ndarray, result: np.ndarray, til
     panels[0].imshow(image, "gray", vmin=0, vmax=255 if image.dtype == np.uint8 else None, **plain)
     panels[1].imshow(expected, "gray", vmin=low, vmax=high, **plain)
     panels[2].imshow(result, "gray", vmin=low, vmax=high, **plain)
-    panels[3].imshow(result != expected, ListedColormap([RIGHT, WRONG]), vmin=0, vmax=1, **plain)
+    panels[3].imshow(
+        result != expected, ListedColormap([RIGHT, style.VERMILION]), vmin=0, vmax=1, **plain
+    )
     for panel, title in zip(panels, ("input", "expected", "yours", "wrong (orange)"), strict=True):
         panel.set(title=title, xticks=[], yticks=[])
         panel.grid(False)
@@ -35,6 +37,18 @@ def differences(image: np.ndarray, expected: np.ndarray, result: np.ndarray, til
             panels[3].axvline(x - 0.5, color="black", linewidth=0.5)
         for y in range(tile, height, tile):
             panels[3].axhline(y - 0.5, color="black", linewidth=0.5)
+    return figure.png()
+
+
+def side_by_side(image: np.ndarray, result: np.ndarray) -> bytes:
+    """A PNG of the input and what the learner's kernel made of it."""
+    figure = style.figure(6, 2.3)
+    for panel, array, title in zip(
+        figure.subplots(1, 2), (image, result), ("input", "yours"), strict=True
+    ):
+        panel.imshow(_as_picture(array), "gray", vmin=0, vmax=255, interpolation="nearest")
+        panel.set_title(title)
+        panel.set_axis_off()
     return figure.png()
 
 

@@ -1,6 +1,8 @@
 """What the probes of host code share: test images, a verdict on results, and a gate."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -84,6 +86,9 @@ def _hold() -> Any:
     return kernel
 
 
+_gates: list["Gate"] = []  # kept, or a new array could be given flags that the GPU still writes
+
+
 class Gate:
     """A kernel that holds up its stream until it is opened, or for `limit_s` at most.
 
@@ -95,6 +100,7 @@ class Gate:
 
         self._kernel, self._limit = _hold(), np.int64(limit_s * 1e9)
         self._flags = cupyx.zeros_pinned(2, np.int32)  # the GPU reads and writes these directly
+        _gates.append(self)
 
     def place(self) -> None:
         """Queue the gate on the current stream."""
@@ -107,3 +113,19 @@ class Gate:
     @property
     def passed(self) -> bool:
         return bool(self._flags[1])
+
+    def is_shut_until(self, event: Any) -> bool:
+        """Whether the GPU reaches `event` before this gate gives up."""
+        while not (event.done or self.passed):
+            time.sleep(0.002)
+        return not self.passed
+
+
+@contextmanager
+def opening_gates() -> Iterator[None]:
+    """Open every gate on leaving, so that the process need not sit out their limits."""
+    try:
+        yield
+    finally:
+        for gate in _gates:
+            gate.open()

@@ -6,11 +6,15 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib import import_module
 from numbers import Real
+from types import ModuleType
 from typing import Any
 
 from tilelab.course.exercises.host import HostJudge
 from tilelab.course.exercises.verdict import Mistake, Verdict
+from tilelab.errors import TilelabError
+from tilelab.gpu import has_gpu
 
 Arguments = tuple[Any, ...]
 
@@ -33,7 +37,10 @@ class QuestionJudge:
         verdict = HostJudge(self._compare, needs_gpu=False)(answer)
         if not verdict.passed:
             return verdict
-        measurement = self.measure()
+        try:
+            measurement = self.measure()
+        except TilelabError as error:
+            return replace(verdict, notes=(f"There is no measurement to try it on. {error}",))
         applied = HostJudge(partial(self._apply, measurement), needs_gpu=False)(answer)
         if not applied.passed:
             return replace(applied, message=f"On measured data: {applied.message}")
@@ -75,6 +82,11 @@ class QuestionJudge:
         return ""
 
 
+def samples() -> ModuleType:
+    """`course.samples`, imported late: it brings in plotting, which no child process needs."""
+    return import_module("tilelab.course.samples")
+
+
 def _same(result: Any, expected: float | None) -> bool:
     if result is None or expected is None:
         return result is expected
@@ -90,8 +102,6 @@ def _call(answer: Any, arguments: Arguments) -> str:
 
 
 def _origin(measurement: Any) -> str:
-    from tilelab.gpu import has_gpu
-
     machine = measurement.machine
     if has_gpu():
         return f"Measured just now on {machine.gpu}."

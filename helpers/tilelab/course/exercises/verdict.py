@@ -14,6 +14,7 @@ class Status(StrEnum):
     UNCHECKED = "not checked"
 
 
+COMPARE = "Compare your answer with the solution below."
 COLOURS = {Status.CORRECT: "#009e73", Status.WRONG: "#d55e00", Status.UNSOLVED: "#888888"}
 
 
@@ -56,7 +57,7 @@ class Verdict:
             source = f"data:image/png;base64,{base64.b64encode(self.picture).decode()}"
             parts.append(
                 f'<img src="{source}" style="max-width:min(100%,820px)" '
-                'alt="The input, the expected result, your result and where they differ">'
+                'alt="The input beside your result">'
             )
         parts += map(_prose, self._afterwords())
         body = "".join(f'<div style="margin:.35em 0">{part}</div>' for part in parts)

@@ -19,11 +19,11 @@ def update_ladder(exercise: Exercise, answer: Any, verdict: Verdict) -> Verdict:
 
     lesson, step = int(exercise.number.partition(".")[0]), None
     if verdict.passed and exercise.as_prepare and gpu.has_gpu():
-        name, label = f"yours {exercise.number}", f"Yours ({exercise.number})"
-        step = Step(None, name, label, exercise.as_prepare(answer), pins=lesson >= 5)
-        note = 'The next ladder you run will time it, and draw it as "Yours".'
+        label = f"Yours ({exercise.number})"
+        step = Step(None, "yours", label, exercise.as_prepare(answer), pins=lesson >= 5)
+        note = f'Run this lesson\'s ladder, further down, to see it timed as "{label}".'
         verdict = replace(verdict, notes=(*verdict.notes, note))
-    add_yours(lesson, step)
+    add_yours(lesson, step, key=exercise.number)
     return verdict
 
 

@@ -1,0 +1,135 @@
+"""Every exercise, as printed: its solution passes, and its blank and wrong answers don't."""
+
+import pytest
+
+from exercises.printed import all_printed, printed
+from exercises.wrong_answers import CUB_KERNELS, HOST_CODE, KERNELS, QUESTIONS
+from tilelab import gpu
+from tilelab.course import exercises
+from tilelab.course.exercises import Status
+from tilelab.course.ladder import climb
+from tilelab.measure.workload import Workload
+
+ANYWHERE, ON_A_GPU = KERNELS | QUESTIONS, CUB_KERNELS | HOST_CODE
+MISTAKES = dict(sorted((ANYWHERE | ON_A_GPU).items()))
+STEPS = {"1.1", "2.1", "3.1", "3.3", "4.1", "5.1", "6.1"}
+
+
+def case(number, *values, name=""):
+    marks = [pytest.mark.gpu] if number in ON_A_GPU else []
+    return pytest.param(number, *values, marks=marks, id=f"{number} {name}".strip())
+
+
+def rungs(number):
+    """The labels on the ladder of that exercise's lesson, every one of them checked and timed."""
+    ladder = climb(Workload(tiles=3, images=4, tile=8), upto=int(number[0]))
+    return [rung.label for rung in ladder.rungs]
+
+
+@pytest.fixture(autouse=True)
+def no_answers_left_on_the_ladder(monkeypatch):
+    monkeypatch.setattr("tilelab.course.ladder._yours", {})
+
+
+def test_every_lesson_has_enough_and_all_are_tested():
+    assert {number for number in all_printed() if number[0] != "P"} == set(MISTAKES)
+    assert min(map(len, MISTAKES.values())) >= 3
+    for lesson in "123456":
+        assert sum(number[0] == lesson for number in MISTAKES) >= 2
+        assert any(number[0] == lesson for number in ANYWHERE)
+
+
+@pytest.mark.parametrize("number", MISTAKES)
+def test_it_keeps_the_rhythm(number):
+    exercise = printed(number)
+    assert exercise.notebook.startswith(f"0{number[0]}_")
+    assert exercise.task.startswith(f"### Exercise {number}: {exercises.find(number).title}\n")
+    assert f'exercises.check("{number}", ' in exercise.check
+    assert exercise.folds.count("<details><summary>Hint") >= 2
+    assert ("with or without a GPU" in exercise.task) == (number in ANYWHERE)
+    solved = exercise.solution.splitlines()
+    given = [line for line in exercise.blank.splitlines() if line and "TODO" not in line]
+    assert [line for line in given if line not in solved] == []
+
+
+@pytest.mark.parametrize("number", MISTAKES)
+def test_the_blank_is_not_solved_yet_and_starts_no_process(number, monkeypatch):
+    monkeypatch.delattr("subprocess.Popen.__init__")
+    verdict = printed(number).run(printed(number).blank)
+    assert repr(verdict).startswith(f"Exercise {number}: not solved yet.")
+
+
+@pytest.mark.parametrize("number", [case(number) for number in MISTAKES])
+def test_the_printed_solution_is_correct(number):
+    verdict = printed(number).run(printed(number).solution)
+    assert verdict.passed, verdict
+    if number in KERNELS:
+        assert ("emulat" in verdict.ran_on) != gpu.has_gpu()
+    if number in QUESTIONS:
+        assert "By your function" in verdict.notes[0]
+        assert ("From a recording" in verdict.notes[1]) != gpu.has_gpu()
+    assert ("ladder" in repr(verdict)) == (number in STEPS and gpu.has_gpu())
+    if number in STEPS and gpu.has_gpu():
+        assert f"Yours ({number})" in rungs(number)
+        printed(number).run(printed(number).blank)
+        assert f"Yours ({number})" not in rungs(number)
+
+
+@pytest.mark.parametrize(
+    ("number", "says", "changes"),
+    [
+        case(number, says, changes, name=says)
+        for number, mistakes in MISTAKES.items()
+        for says, *changes in mistakes
+    ],
+)
+def test_a_wrong_answer_is_told_why(number, says, changes):
+    verdict = printed(number).run(printed(number).altered(*changes))
+    assert verdict.status is Status.WRONG, verdict
+    assert says in f"{verdict.message} {verdict.cause}", verdict
+
+
+@pytest.mark.parametrize("number", ON_A_GPU)
+def test_wrong_answers_for_the_gpu_still_fit_the_printed_solution(number):
+    for _, *changes in MISTAKES[number]:
+        compile(printed(number).altered(*changes), "cell", "exec")
+
+
+@pytest.mark.no_gpu
+@pytest.mark.parametrize("number", HOST_CODE)
+def test_host_code_needs_a_gpu_and_is_never_called_correct(number):
+    verdict = printed(number).run(printed(number).solution)
+    assert repr(verdict).startswith(f"Exercise {number}: needs a GPU.")
+
+
+@pytest.mark.no_gpu
+@pytest.mark.nvrtc
+@pytest.mark.parametrize("number", CUB_KERNELS)
+def test_without_a_gpu_cub_is_only_compiled(number):
+    exercise = printed(number)
+    verdict = exercise.run(exercise.solution)
+    assert verdict.status is Status.NEEDS_GPU
+    assert "compiles; needs a GPU to run" in verdict.message
+    cell = exercise.altered((": 255;", ": white;"))
+    line = cell[: cell.index("white")].count("\n") + 1
+    verdict = exercise.run(cell)
+    assert f"doesn't compile at line {line}" in verdict.message
+    assert "white" in verdict.log
+
+
+@pytest.mark.parametrize(
+    ("number", "changes"),
+    [
+        case("1.1", [("x < width && y < height", "threadIdx.x < columns && threadIdx.y < rows")]),
+        case(
+            "3.3", [(" || (tile[i] == tile[me] && i < me)", " || (tile[i] == tile[me] && i > me)")]
+        ),
+        case("3.2", [("k * THREADS + threadIdx.x", "threadIdx.x * KEYS + k")]),
+        case("4.1", [("MemoryPool()", "MemoryAsyncPool()")]),
+        case("5.3", [("int(pin_ms // saving)", "pin_ms // saving")]),
+        case("6.1", [(", blocking=False", ""), ("stream.synchronize()", "")]),
+    ],
+)
+def test_another_right_answer_is_correct_too(number, changes):
+    verdict = printed(number).run(printed(number).altered(*changes))
+    assert verdict.passed, verdict
