@@ -6,9 +6,6 @@ channels:
 dependencies:
   - python>=3.11,<3.14
   - numpy>=2
-  - matplotlib-base>=3.8
-  - pillow>=11.3
-  - pillow-heif
   - ipython>=7.34
   - ipywidgets>=7.7
   - nbformat>=5.9
@@ -21,9 +18,12 @@ dependencies:
   - jupyterlab>=4
   - nbclient
   - nbconvert-core>=7.10
+  - beautifulsoup4
   - ipykernel
   - pip
-  # The GPU packages come through pip, whose markers leave them out on macOS; this file has no
-  # such thing. The CUDA 12 wheels run on CUDA 13 drivers too.
+  # pip adds the course and two groups of packages:
+  # - CuPy and the CUDA libraries, because pip's markers leave them out on macOS, which this file
+  #   cannot do. The CUDA 12 wheels run on CUDA 13 drivers too.
+  # - Pillow and what rests on it (matplotlib, pillow-heif): conda-forge's Pillow reads no AVIF.
   - pip:
       - -e .[cuda12,lab,heic]

@@ -13,6 +13,7 @@ from importlib import metadata
 from packaging.requirements import Requirement
 
 from tilelab import gpu
+from tilelab.kernels import build
 
 CUPY_PACKAGES = ("cupy-cuda11x", "cupy-cuda12x", "cupy-cuda13x", "cupy")
 OLDEST_FOR_CUDA_13 = (7, 5)
@@ -65,9 +66,10 @@ def requirements(extra: str = "") -> list[Requirement]:
     def applies(requirement: Requirement, extra: str) -> bool:
         return requirement.marker is None or requirement.marker.evaluate({"extra": extra})
 
+    declared = metadata.requires("tilelab") if installed_version("tilelab") else None
     found = [
         each
-        for each in map(Requirement, metadata.requires("tilelab") or [])
+        for each in map(Requirement, declared or [])
         if applies(each, extra) and not (extra and applies(each, ""))
     ]
     for each in found:
@@ -82,6 +84,15 @@ def unmet(wanted: Iterable[Requirement]) -> list[Requirement]:
         if not (version := installed_version(each.name))
         or not each.specifier.contains(version, prereleases=True)
     ]
+
+
+def headers_beside() -> list[str]:
+    """Arguments for `pip install` that put the newest CCCL headers where only tilelab looks.
+
+    Their wheel is labelled for Linux, but holds nothing but headers, so it serves macOS as well.
+    """
+    anywhere = ["--no-deps", "--upgrade", "--platform", "manylinux2014_x86_64"]
+    return [*anywhere, "--target", str(build.FOLDER / "_cccl"), "nvidia-cuda-cccl"]
 
 
 def _pip(*arguments: str) -> None:
@@ -99,6 +110,8 @@ def install(cuda: int) -> None:
         _pip("uninstall", "--yes", *sorted({*cupys, *filter(installed_version, others)}))
     if missing := unmet(requirements(f"cuda{cuda}")):
         _pip("install", *map(str, missing))
+    if not build.cccl_include():
+        _pip("install", *headers_beside())
 
 
 if __name__ == "__main__":

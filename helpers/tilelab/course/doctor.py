@@ -24,6 +24,7 @@ from tilelab.measure.machine import busy_warning
 
 PIP = f"{shlex.quote(sys.executable)} -m pip"
 OLDEST_CUPY = 14
+USE_COLAB = "Colab lends one for free. `tilelab colab --out DIR` writes notebooks to upload there."
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def check_gpu(found: tuple[str, tuple[int, int]] | None, has_driver: bool) -> Fi
             return Finding("GPU", "warning", detail, cure)
         return Finding("GPU", "ok", f"{name} (sm_{major}{minor})")
     if not has_driver:
-        return Finding("GPU", "missing", "none", "Colab lends one: `tilelab colab --out DIR`.")
+        return Finding("GPU", "missing", "none", USE_COLAB)
     if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
         detail = f"none among CUDA_VISIBLE_DEVICES={visible!r}"
         return Finding("GPU", "missing", detail, "unset CUDA_VISIBLE_DEVICES")
@@ -150,10 +151,7 @@ def check_busy() -> Finding:
 def check_cccl() -> Finding:
     if folder := build.cccl_include():
         return Finding("CCCL headers", "ok", str(folder))
-    cure = _install("", "cccl")
-    if sys.platform != "linux":  # the wheel is labelled for Linux, but holds nothing but headers
-        options = ["--platform", "manylinux2014_x86_64", "--target", str(build.FOLDER / "_cccl")]
-        cure = f"{PIP} install --no-deps {shlex.join(options)} nvidia-cuda-cccl"
+    cure = f"{PIP} install {shlex.join(cuda_wheels.headers_beside())}"
     return Finding("CCCL headers", "missing", "lesson 1's mdspan kernels need new ones", cure)
 
 

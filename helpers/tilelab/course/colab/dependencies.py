@@ -48,7 +48,6 @@ def _add(wanted: Sequence[str]) -> str | None:
 
 def _add_what_tilelab_can_do_without() -> None:
     from tilelab.course import cuda_wheels
-    from tilelab.kernels import build
 
     extras = ["heic"]
     if cuda_wheels.first_gpu() and not cuda_wheels.installed_cupys():
@@ -59,25 +58,25 @@ def _add_what_tilelab_can_do_without() -> None:
 
     for old in cuda_wheels.unmet(cuda_wheels.requirements()):
         # Headers are never imported, so newer ones can stand beside the host's.
-        beside = ["--no-deps", "--target", str(build.FOLDER / "_cccl"), str(old)]
-        if old.name != "nvidia-cuda-cccl" or _pip_install(beside):
+        if old.name != "nvidia-cuda-cccl" or _pip_install(cuda_wheels.headers_beside()):
             have = cuda_wheels.installed_version(old.name)
             print(f"tilelab wants {old}, and left your {have} alone. Upgrade it if a cell fails.")
 
 
 def main() -> None:
     needed = [each for each in metadata.requires("tilelab") or [] if "extra ==" not in each]
-    if complaint := _add(needed):
+    try:
+        if complaint := _add(needed):
+            raise RuntimeError(
+                f"{complaint}\nCould not install the packages that tilelab needs. "
+                "Check the network, then run this cell again."
+            )
+        _add_what_tilelab_can_do_without()
+    except BaseException:  # an interrupt too
         # Left in place, tilelab would make the set-up cell think that its work was done.
         subprocess.run([*PIP, "uninstall", "--yes", "tilelab"], capture_output=True)
         importlib.invalidate_caches()
-        raise RuntimeError(
-            f"{complaint}\nCould not install the packages that tilelab needs. "
-            "Check the network, then run this cell again."
-        )
-    _add_what_tilelab_can_do_without()
+        for name in [name for name in sys.modules if name.partition(".")[0] == "tilelab"]:
+            del sys.modules[name]
+        raise
     print(f"Installed tilelab {metadata.version('tilelab')}.")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,32 @@
+"""The course's own notebooks, and copies of the checkout for tests to change."""
+
+import shutil
+
+import nbformat
+
+from ship.environments import CHECKOUT
+
+NOTEBOOKS = sorted(
+    path.relative_to(CHECKOUT / "notebooks")
+    for pattern in ("*.ipynb", "extras/*.ipynb")
+    for path in (CHECKOUT / "notebooks").glob(pattern)
+)
+FIRST = "01_find_the_bug.ipynb"
+
+
+def read(path):
+    return nbformat.read(path, 4)
+
+
+def setup_of(path):
+    (cell,) = (cell for cell in read(path).cells if "setup" in cell.metadata.get("tags", []))
+    return cell
+
+
+def copy_checkout(folder):
+    junk = shutil.ignore_patterns("__pycache__", ".*")
+    for name in "helpers", "data", "notebooks", "docs":
+        shutil.copytree(CHECKOUT / name, folder / name, ignore=junk)
+    for name in "pyproject.toml", "README.md", "Makefile", ".gitignore":
+        shutil.copy(CHECKOUT / name, folder)
+    return folder
