@@ -20,16 +20,16 @@ HEADER = ("step", "time (middle half, runs)", "wall", "gain", "speedup", "set-up
 EVERYTHING: tuple[int | Step, ...] = (*STEPS, PLAIN_NUMPY, PLAIN_CUPY)
 FIRST_WITH_FLOOR = 5  # before the copies are fast, the bus floor is too far off to matter
 
-_yours: dict[int, Step] = {}
+_yours: dict[tuple[int, str], Step] = {}
 _serial_rungs: dict[tuple[Workload, Step], Rung] = {}
 
 
-def add_yours(lesson: int, step: Step | None) -> None:
-    """Have `climb` time a learner's answer to `lesson`. None withdraws it."""
+def add_yours(lesson: int, step: Step | None, key: str = "") -> None:
+    """Have `climb` time a learner's answer to exercise `key` of `lesson`. None withdraws it."""
     if step is None:
-        _yours.pop(lesson, None)
+        _yours.pop((lesson, key), None)
     else:
-        _yours[lesson] = replace(step, number=None, name=plots.YOURS)
+        _yours[lesson, key] = replace(step, number=None, name=f"{plots.YOURS} {key}".strip())
 
 
 def _assemble(description: str, nbytes: int, rungs: Sequence[Rung]) -> Ladder:
@@ -41,14 +41,19 @@ def _assemble(description: str, nbytes: int, rungs: Sequence[Rung]) -> Ladder:
 
 def _measure_each(
     steps: Sequence[Step], images: Sequence[np.ndarray], tile: int, workers: int
-) -> list[Rung]:
-    rungs = []
+) -> dict[Step, Rung]:
+    rungs = {}
     with show.Progress(len(steps) + 1) as progress:
         progress.begin("Computing the reference")
         expected = [reference.pipeline(image, tile) for image in images]
         for step in steps:
             progress.begin(f"Checking and timing “{step.label}”")
-            rungs.append(measure(step, images, tile, workers, expected))
+            try:
+                rungs[step] = measure(step, images, tile, workers, expected)
+            except Exception as error:
+                if step not in _yours.values():
+                    raise
+                show.warning(f"{step.label} failed on this workload, and is left out. {error}")
     return rungs
 
 
@@ -62,7 +67,7 @@ def measure_ladder(
     """Check and time `steps` on planar `images`."""
     this_machine()  # raises without a GPU, before any work
     rungs = _measure_each([find(step) for step in steps], images, tile, workers)
-    return _assemble(description, sum(image.nbytes for image in images), rungs)
+    return _assemble(description, sum(image.nbytes for image in images), [*rungs.values()])
 
 
 def measure_workload(workload: Workload, steps: Sequence[int | Step] = EVERYTHING) -> Ladder:
@@ -71,21 +76,22 @@ def measure_workload(workload: Workload, steps: Sequence[int | Step] = EVERYTHIN
 
 
 def climb(workload: Workload, upto: int = len(STEPS), also: Sequence[Step] = ()) -> Ladder:
-    """Check, time and show steps 1 to `upto`, the learner's own answer, and the `also` steps.
+    """Check, time and show steps 1 to `upto`, the learner's own answers, and the `also` steps.
 
     The serial steps take seconds and hardly vary, so they are measured once for each workload.
     """
     find(upto)
     this_machine()
     steps = [STEPS[number] for number in range(1, upto + 1)]
-    steps += [*([_yours[upto]] if upto in _yours else []), *also]
+    steps += [_yours[key] for key in sorted(_yours) if key[0] == upto]
+    steps += also
     known = {step: rung for (work, step), rung in _serial_rungs.items() if work == workload}
     todo = [step for step in steps if step not in known]
     if todo:
-        rungs = _measure_each(todo, workload.make(), workload.tile, workload.workers)
-        known |= zip(todo, rungs, strict=True)
+        known |= _measure_each(todo, workload.make(), workload.tile, workload.workers)
     _serial_rungs.update({(workload, s): known[s] for s in steps if s.number in (1, 2)})
-    ladder = _assemble(str(workload), workload.nbytes, [known[step] for step in steps])
+    rungs = [known[step] for step in steps if step in known]
+    ladder = _assemble(str(workload), workload.nbytes, rungs)
     show_ladder(ladder)
     return ladder
 

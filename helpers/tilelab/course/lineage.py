@@ -14,6 +14,7 @@ from types import CodeType
 from tilelab.measure.workload import Workload
 
 GPU_MAGIC = "%%gpu"
+_MUTATORS = {"append", "clear", "extend", "fill", "insert", "pop", "reverse", "sort", "update"}
 
 
 def digest(*parts: str) -> str:
@@ -42,9 +43,11 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
 
 
 def _changed_in_place(tree: ast.AST) -> Iterator[str]:
-    """The `a` of every `a[0] = ...` and `a.b = ...`."""
+    """The `a` of every `a[0] = ...`, `a.b = ...` and `a.fill(...)`."""
     for node in ast.walk(tree):
-        if isinstance(node, ast.Subscript | ast.Attribute) and isinstance(node.ctx, ast.Store):
+        if isinstance(node, ast.Subscript | ast.Attribute) and (
+            isinstance(node.ctx, ast.Store) or getattr(node, "attr", "") in _MUTATORS
+        ):
             root: ast.expr = node
             while isinstance(root, ast.Subscript | ast.Attribute):
                 root = root.value

@@ -16,7 +16,7 @@ from tilelab.measure.spans import Timeline
 from tilelab.measure.timing import time_text
 from tilelab.measure.transfers import Pinning
 
-YOURS = "yours"  # the name of a rung that a learner wrote
+YOURS = "yours"  # starts the name of a rung that a learner wrote
 
 
 def rung_label(rung: Rung) -> str:
@@ -48,7 +48,7 @@ def ladder_plot(ladder: Ladder) -> style.Figure:
         low, high = (first.timing.ms / ms for ms in (rung.timing.high, rung.timing.low))
         colour = style.STEP_COLOURS.get(rung.step or 0, style.GRAY)
         (bar,) = axes.barh(row, speedup - left, 0.62, left, color=colour)
-        if rung.name == YOURS:
+        if rung.name.startswith(YOURS):
             bar.set(facecolor="white", edgecolor=style.INK, hatch="///")
         axes.plot([low, high], [row, row], "|-", color=style.INK, linewidth=1.2)
         axes.annotate(

@@ -22,7 +22,7 @@ Source = str | int | Callable[..., Any]
 _TINTS = {"+": "rgba(0,114,178,.20)", "-": "rgba(213,94,0,.20)", " ": "none"}
 
 
-def _read(what: Source) -> tuple[str, str, str]:
+def read(what: Source) -> tuple[str, str, str]:
     """The name, language and text of a kernel file, a step (from below its imports) or function."""
     if isinstance(what, str):
         return f"kernels/{what}", "cpp", kernels.source(what)
@@ -41,7 +41,7 @@ def _html(html: str, text: str) -> dict[str, str]:
 
 def source(what: Source, numbered: bool = False) -> None:
     """Show the real source of a kernel ("gray.cu"), a step (3) or a function."""
-    name, language, text = _read(what)
+    name, language, text = read(what)
     if numbered:
         text = "".join(f"{n:2}  {line}\n" for n, line in enumerate(text.splitlines(), 1))
     display({"text/markdown": f"`{name}`\n```{language}\n{text}```", "text/plain": text}, raw=True)
@@ -62,7 +62,7 @@ def changes(old: str, new: str, context: int = 2) -> Iterator[str]:
 
 def diff(old: Source, new: Source) -> None:
     """Show what changes between two kernels or two steps."""
-    (old_name, _, old_text), (new_name, _, new_text) = _read(old), _read(new)
+    (old_name, _, old_text), (new_name, _, new_text) = read(old), read(new)
     lines, title = list(changes(old_text, new_text)), f"{old_name} → {new_name}"
     rows = "\n".join(
         f'<span style="background:{_TINTS[line[0]]}">{escape(line)}</span>' for line in lines

@@ -47,6 +47,9 @@ def load(file: str, **defines: int) -> Any:
 
 def cccl_include() -> Path | None:
     """The headers of the `nvidia-cuda-cccl` package, which are newer than most CuPy's own."""
+    # Where pip can't install that package, the set-up unpacks its headers beside the kernels.
+    if unpacked := next(FOLDER.glob("_cccl/**/cuda/hierarchy"), None):
+        return unpacked.parents[1]
     try:
         files = metadata.files("nvidia-cuda-cccl") or []
     except metadata.PackageNotFoundError:
@@ -82,7 +85,7 @@ def compile_cubin(
     program = nvrtc.createProgram(code, "kernel.cu", [], [])
     try:
         nvrtc.compileProgram(program, [*OPTIONS, f"-arch=sm_{architecture}", *includes, *options])
-        return nvrtc.getCUBIN(program)
+        return nvrtc.getCUBIN(program) + b"\0"  # CuPy drops the last byte, as if it were text
     except nvrtc.NVRTCError as error:
         raise CompileError(nvrtc.getProgramLog(program).strip() or str(error)) from None
     finally:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from tilelab.gpu import require_gpu
 
 T = TypeVar("T")
+LONG_RUN_S = 0.4  # beside a run this long, filling pools and caches is lost in the noise
 
 
 def time_text(ms: float) -> str:
@@ -83,7 +84,7 @@ def time_gpu(
 
     `check` sees every run's result, outside the timer, and raises if it is wrong. `streams` are
     the non-blocking streams on which `run` leaves work unfinished. The first run is a warm-up
-    and is dropped, unless the caller has `compiled` everything and that run spent the budget.
+    and is dropped, unless the caller has `compiled` everything and that run was a long one.
     """
     require_gpu("Timing")
 
@@ -94,7 +95,7 @@ def time_gpu(
         return event_ms, wall_ms
 
     samples = [sample()]
-    if not (compiled and samples[0][1] > budget_s * 1000):
+    if not (compiled and samples[0][1] > max(budget_s, LONG_RUN_S) * 1000):
         samples = [sample()]
         while len(samples) < repeats and sum(wall for _, wall in samples) < budget_s * 1000:
             samples.append(sample())

@@ -132,18 +132,25 @@ def measure(
     return Rung(step.name, step.label, timing, setup_ms, warmup_ms, step.number)
 
 
-def timeline(step: int | Step, images: Images, tile: int = 32, workers: int = 3) -> Timeline:
+def timeline(
+    step: int | Step,
+    images: Images,
+    tile: int = 32,
+    workers: int = 3,
+    expected: Images | None = None,
+    budget_s: float = 0.4,
+) -> Timeline:
     """Where `step` spends its time. Step 1 has no ranges, so step 2 stands in for it."""
     step = find(step)
     step = find(2) if step.number == 1 else step
     _validate(images, tile, workers)
-    check = _checker(step, images, tile, None)
+    check = _checker(step, images, tile, expected)
     label = f"Step {step.number}: {step.label}" if step.number else step.label
     run(step, [make_image("random", 2, 2)], tile)
     with _prepared(step, images, tile, workers) as run_all:
         # The first run fills pools and starts threads. Of the rest, show the typical one.
         traces: list[Timeline] = []
-        while len(traces) < 6 and sum(each.total_ms for each in traces) < 400:
+        while len(traces) < 6 and sum(each.total_ms for each in traces) < budget_s * 1000:
             traces.append(trace(lambda: check(run_all()), label))
     steady = sorted(traces[1:] or traces, key=lambda each: each.total_ms)
     return steady[len(steady) // 2]

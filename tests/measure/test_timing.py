@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+
+from tilelab.measure.memory import NotEnoughMemoryError, pinned_size, size_text
+from tilelab.measure.timing import Timing, time_gpu, time_text
+from tilelab.measure.workload import POST, Workload, WorkloadError
+
+
+@pytest.mark.parametrize(
+    ("ms", "text"),
+    [(0.0123, "12.3 µs"), (0.9996, "1 ms"), (12.34, "12.3 ms"), (999.6, "1 s"), (2e6, "2,000 s")],
+)
+def test_time_text(ms, text):
+    assert time_text(ms) == text
+
+
+def test_one_stray_run_moves_neither_time_nor_spread():
+    assert str(Timing((3, 2, 900, 1, 4), 5)) == "3 ms (2 ms to 4 ms, 5 runs)"
+
+
+def test_sizes():
+    assert [size_text(n) for n in (999, 1536, 2**26)] == ["999 B", "1.5 KiB", "64 MiB"]
+    assert [pinned_size(n) for n in (1, 2**20, 2**20 + 1)] == [512, 2**20, 2**21]
+
+
+def test_a_workload_is_made_from_its_seed():
+    first, second = Workload(tiles=2, images=2, tile=8).make()
+    assert first.shape == (3, 16, 16)
+    assert not np.array_equal(first, second)
+    assert np.array_equal(second, Workload(tiles=2, tile=8, seed=1).make()[0])
+    assert (POST.side, POST.nbytes) == (8000, 576_000_000)
+
+
+@pytest.mark.parametrize("bad", [{"tiles": 0}, {"images": 1.5}, {"tile": 7}, {"pattern": "plaid"}])
+def test_a_bad_workload_is_named(bad):
+    with pytest.raises(WorkloadError, match=f"^{next(iter(bad))} is"):
+        Workload(**bad)
+
+
+def test_a_huge_workload_is_refused_before_it_is_made():
+    with pytest.raises(NotEnoughMemoryError, match="TiB of host memory"):
+        Workload(tiles=100_000).make()
+
+
+@pytest.mark.gpu
+def test_every_run_is_checked_and_the_warm_up_is_dropped():
+    runs, checked = iter(range(100)), []
+    timing = time_gpu(lambda: next(runs), checked.append, repeats=5, budget_s=60)
+    assert (len(timing.samples_ms), checked) == (5, list(range(6)))
+
+
+@pytest.mark.gpu
+def test_the_timer_waits_for_other_streams():
+    import cupy as cp
+
+    stream, data, finished = cp.cuda.Stream(non_blocking=True), cp.zeros(2**26, np.int32), []
+
+    def queue():
+        with stream:
+            for _ in range(50):
+                cp.add(data, 1, out=data)
+
+    time_gpu(queue, lambda _: finished.append(stream.done), [stream], repeats=2, budget_s=60)
+    assert finished == [True] * 3
