@@ -1,7 +1,6 @@
 """Checking the course's own kernels on a machine without a GPU."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -55,10 +54,11 @@ def check_emulated_kernels() -> list[str]:
 
 def _check(file: str) -> str:
     name, make_case = KERNELS[file]
-    random = partial(np.random.default_rng(0).integers, 0, 256, dtype=np.uint8)
+    random = np.random.default_rng(0)
     for tile in TILES:
         shapes = [(tile + 3, 2 * tile + 5), (tile, 4 * tile), (1, 1)]
-        cases = [make_case(random((3, *shape)), tile) for shape in shapes]
+        images = (random.integers(256, size=(3, *shape), dtype=np.uint8) for shape in shapes)
+        cases = [make_case(planes, tile) for planes in images]
         outcome = run_kernel(
             kernels.source(file),
             name,

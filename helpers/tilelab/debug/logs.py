@@ -16,12 +16,15 @@ REFUSALS = re.compile(
     rf"^{BAR} (?:Internal Sanitizer )?Error: (.*)$|^{BAR} (Unable to find injection.*)$",
     re.MULTILINE,
 )
+# Lines about our own options and temporary files, which say nothing about the kernel.
+NOISE = re.compile(r"errors? (?:was|were) not printed|detected in the compilation of")
+INVALID_ACCESS = re.compile(r"Invalid __(\w+)__ (read|write|atomic) of size (\d+)")
 SANITIZER_FAULTS = {
     r"Invalid __\w+__ .*\n(?:.+\n){2}.* is misaligned": "misaligned address",
     r"Invalid __shared__": "shared overflow",
     r"Invalid __global__": "global overflow",
     r"Invalid __local__": "local overflow",
-    r"Race reported between Write .*\n.* and Write": "race",
+    r"Race reported between Write .*\nand Write": "race",
     r"Race reported": "missing barrier",
     r"Barrier error": "divergent barrier",
 }
@@ -35,11 +38,18 @@ def without_folders(text: str) -> str:
 
 def tidy(output: str) -> str:
     """A tool's output without this machine's folders, and without a line for every thread."""
-    lines = _first_assertion_only(_first_report_only(without_folders(output).splitlines()))
+    text = ASSERTION.sub(_without_template_arguments, without_folders(output))
+    lines = [line for line in text.splitlines() if not NOISE.search(line)]
+    lines = _first_assertion_only(_first_report_only(lines))
     if len(lines) > MAX_LINES:
         lines[MAX_LINES - 4 : -3] = [f"[{len(lines) - MAX_LINES + 1:,} more lines]"]
     cut = (line if len(line) <= MAX_COLUMNS else f"{line[:MAX_COLUMNS]} [...]" for line in lines)
     return "\n".join(line.rstrip() for line in cut).strip("\n")
+
+
+def _without_template_arguments(assertion: re.Match[str]) -> str:
+    short = re.sub(r"<.*>", "<...>", assertion["function"])
+    return assertion[0].replace(assertion["function"], re.sub(r"__\d+::", "", short), 1)
 
 
 def _first_assertion_only(lines: list[str]) -> list[str]:
@@ -91,11 +101,12 @@ def compile_error(log: str, file: str) -> Outcome:
     return Outcome("compile error", f"error: {error[2].strip()}", log=tidy(log), line=line)
 
 
-def timed_out(timeout: float, log: str) -> Outcome:
+def timed_out(timeout: float, log: str, slowed_by: str | None = None) -> Outcome:
     message = (
         f"The kernel had not finished within its limit of {timeout:g} s, and was stopped. "
-        "Look for a loop that never ends."
+        "Look for a loop that never ends"
     )
+    message += f", or use a smaller input: {slowed_by} is slow." if slowed_by else "."
     return Outcome("timed out", message, log=log)
 
 
@@ -106,7 +117,7 @@ def failed_assertion(output: str, file: str) -> Outcome | None:
         f"Assertion failed in thread ({match['thread']}) of block ({match['block']}): "
         f"{match['text']}"
     )
-    line = first_line_in(f"{match['file']}:{match['line']}", file)
+    line = first_line_in(f"{match['file']}:{match['line']}", file)  # None if it is in a header
     return Outcome("crashed", message, fault="assertion", line=line)
 
 
@@ -127,9 +138,21 @@ def sanitizer_finding(output: str, file: str) -> Outcome | None:
     if not re.search(r"SUMMARY: [1-9]", text) or report.startswith(("ERROR SUMMARY", "Target")):
         return None
     fault = next((name for key, name in SANITIZER_FAULTS.items() if re.search(key, report)), None)
-    headline = re.sub(r"^(Error|Warning): | at \S.*", "", report.splitlines()[0]).rstrip(".")
+    line = first_line_in(report, file)
+    return Outcome("crashed", _in_plain_words(report, fault), fault=fault, line=line)
+
+
+def _in_plain_words(report: str, fault: str | None) -> str:
     if fault in ("race", "missing barrier"):
-        headline = "Threads use the same shared memory, and one writes, with no barrier between"
-    thread = re.search(r"by thread \(.*?\) in block \(.*?\)", report)
-    message = f"{headline}, {thread[0]}." if thread else f"{headline}."
-    return Outcome("crashed", message, fault=fault, line=first_line_in(report, file))
+        return "Threads use the same shared memory, and one writes, with no barrier between."
+    thread = re.search(r"by thread (\(.*?\)) in block (\(.*?\))", report)
+    who = f"thread {thread[1]} of block {thread[2]}" if thread else "a thread"
+    if access := INVALID_ACCESS.search(report):
+        space, verb, size = access.groups()
+        does = f"{'updates' if verb == 'atomic' else f'{verb}s'} {size} byte{'s' * (size != '1')}"
+        if fault == "misaligned address":
+            return f"Misaligned address: {who} {does} at one that is not a multiple of {size}."
+        place = "every array" if space == "global" else f"its {space} memory"
+        return f"Out of bounds: {who} {does} outside {place}."
+    headline = re.sub(r"^(Error|Warning): | at \S.*", "", report.splitlines()[0]).rstrip(".")
+    return f"{headline}, in {who}." if thread else f"{headline}."

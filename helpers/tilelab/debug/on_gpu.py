@@ -72,7 +72,7 @@ def interpret(job: Job, result: ChildResult) -> Outcome:
         return logs.compile_error(launched.compiler_log, job.file)
     log = logs.tidy(result.output)
     if result.status == "timed out":
-        return logs.timed_out(job.timeout, log)
+        return logs.timed_out(job.timeout, log, job.sanitizer)
     if job.sanitizer and (reason := logs.sanitizer_refusal(result.output)):
         message = (
             f"compute-sanitizer cannot run here: {reason} It must be as new as the NVIDIA driver, "
@@ -88,7 +88,9 @@ def interpret(job: Job, result: ChildResult) -> Outcome:
         return replace(found[0], line=line, log=log, arrays=launched.arrays)
     if error := launched.cuda_error or result.error:
         fault = next((fault for words, fault in CUDA_FAULTS.items() if words in error), None)
-        return Outcome("crashed", error, log=log, fault=fault, arrays=launched.arrays)
+        return Outcome(
+            "crashed", f"{error.rstrip('.')}.", log=log, fault=fault, arrays=launched.arrays
+        )
     message = f"{job.sanitizer} found no errors." if job.sanitizer else "The kernel ran to its end."
     return Outcome("ok", message, log=log, arrays=launched.arrays)
 

@@ -67,7 +67,7 @@ def run_kernel(
 
 
 def _require_a_line(outcome: Outcome) -> None:
-    if outcome.status == "unavailable" or (outcome.status == "crashed" and not outcome.line):
+    if not (outcome.ok or outcome.line):
         raise RecordingError(
             f"A recording needs compute-sanitizer to run and to name a line. It gave:\n{outcome}"
         )

@@ -8,15 +8,15 @@ from collections.abc import Iterator
 from functools import cache
 from importlib import metadata, util
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from tilelab.gpu import driver_cuda_version
 from tilelab.kernels import cccl_include
 
-SANITIZER_WHEELS = {12: "nvidia-cuda-sanitizer-api-cu12", 13: "nvidia-cuda-sanitizer-api"}
+CUDA12_WHEEL, CUDA13_WHEEL = "nvidia-cuda-sanitizer-api-cu12", "nvidia-cuda-sanitizer-api"
 HOW_TO_GET_SANITIZER = (
-    "It comes with the CUDA toolkit. Or run `pip install nvidia-cuda-sanitizer-api` (CUDA 13), "
-    "`pip install nvidia-cuda-sanitizer-api-cu12` (CUDA 12) or "
-    "`conda install -c conda-forge cuda-sanitizer-api`."
+    f"It comes with the CUDA toolkit. Or run `pip install {CUDA13_WHEEL}` (with a CUDA 12 driver, "
+    f"add `{CUDA12_WHEEL}`), or `conda install -c conda-forge cuda-sanitizer-api`."
 )
 HOW_TO_GET_COMPILER = (
     "Run `xcode-select --install` on macOS, `sudo apt install g++` on Ubuntu, Debian and WSL, or "
@@ -26,47 +26,58 @@ HOW_TO_GET_HEADERS = (
     "Run `pip install nvidia-cuda-cccl` on Linux, or set CCCL_INCLUDE to the folder of a copy of "
     "NVIDIA's CCCL that holds cuda/std/mdspan."
 )
-TOOLKITS = (Path("/usr/local/cuda"), Path("/opt/cuda"))
+TOOLKITS = ("/usr/local/cuda", "/opt/cuda")
 
 
 def find_sanitizer() -> Path | None:
     """compute-sanitizer: on PATH, in this conda environment, in a toolkit or in a wheel."""
-    return next((path for path in _sanitizers() if _make_runnable(path)), None)
+    return next((path for path in _sanitizers() if shutil.which(path)), None)
 
 
 def _sanitizers() -> Iterator[Path]:
     if on_path := shutil.which("compute-sanitizer"):
         yield Path(on_path)
     homes = [os.environ.get(name) for name in ("CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH")]
-    for home in (sys.prefix, *filter(None, homes), *TOOLKITS):
+    for home in filter(None, [sys.prefix, *homes, *TOOLKITS]):
         yield Path(home, "bin", "compute-sanitizer")
         yield Path(home, "compute-sanitizer", "compute-sanitizer")
     driver, _ = driver_cuda_version() or (13, 0)
-    for major in sorted(SANITIZER_WHEELS, key=lambda major: major != min(driver, 13)):
-        try:
-            files = metadata.files(SANITIZER_WHEELS[major]) or []
-        except metadata.PackageNotFoundError:
-            continue
-        yield from (Path(str(f.locate())) for f in files if f.match("bin/compute-sanitizer"))
+    if driver >= 13:
+        yield from _in_wheel(CUDA13_WHEEL, "bin/compute-sanitizer")
+    if completed := _completed_cuda12_wheel():
+        yield Path(completed.name, "compute-sanitizer")
 
 
-def _make_runnable(path: Path) -> bool:
-    """The CUDA 12 wheel installs the program without its run bit."""
+def _in_wheel(package: str, pattern: str) -> list[Path]:
     try:
-        if path.is_file() and not os.access(path, os.X_OK):
-            path.chmod(path.stat().st_mode | 0o111)
-    except OSError:
-        return False
-    return path.is_file() and os.access(path, os.X_OK)
+        files = metadata.files(package) or []
+    except metadata.PackageNotFoundError:
+        return []
+    return [Path(str(file.locate())) for file in files if file.match(pattern)]
+
+
+@cache
+def _completed_cuda12_wheel() -> TemporaryDirectory[str] | None:
+    """A folder in which the CUDA 12 wheel's sanitizer works.
+
+    That wheel lacks the run bit, and the helper programs through which the sanitizer starts its
+    target. The CUDA 13 wheel has those, and they don't touch the GPU.
+    """
+    program = _in_wheel(CUDA12_WHEEL, "bin/compute-sanitizer")
+    helpers = _in_wheel(CUDA13_WHEEL, "compute-sanitizer/TreeLauncher*")
+    if not (program and helpers):
+        return None
+    folder = TemporaryDirectory(prefix="tilelab-")
+    for path in (*program, *helpers):  # copies, since the program looks beside its real self
+        Path(shutil.copy(path, folder.name)).chmod(0o755)
+    for path in _in_wheel(CUDA12_WHEEL, "lib/*.so"):
+        Path(folder.name, path.name).symlink_to(path)
+    return folder
 
 
 def sanitizer_command(sanitizer: Path, tool: str) -> list[str]:
     """The words to put before a program to run it under one of the sanitizer's tools."""
-    command = [str(sanitizer), "--tool", tool, "--target-processes", "application-only"]
-    libraries = sanitizer.parents[1] / "lib"
-    if (libraries / "libsanitizer-collection.so").exists():  # the CUDA 12 wheel's layout
-        command += ["--injection-path", str(libraries)]
-    return command
+    return [str(sanitizer), "--tool", tool, "--target-processes", "application-only"]
 
 
 def find_compiler() -> Path | None:

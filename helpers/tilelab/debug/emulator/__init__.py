@@ -69,7 +69,7 @@ def _execute(job: Job, program: Path, compiler: Path) -> Outcome:
     if found and found.fault:
         return replace(found, log=log, arrays=arrays)
     if finished.returncode is None:
-        return logs.timed_out(job.timeout, log)
+        return logs.timed_out(job.timeout, log, "emulation")
     if finished.returncode:
         message = f"The emulation failed: {describe_exit(finished.returncode)}."
         return Outcome("crashed", message, log=log, arrays=arrays)

@@ -107,15 +107,28 @@ void judge_overwrite() {
         if (byte[i] != overwrite.before[i]) return report_race(overwrite.report);
 }
 
+// A read of another thread's write is a lost update, as in `count += 1`, only if this thread goes
+// on to write the same byte. Otherwise it is a missing barrier, which is known when it next waits.
+struct { const History* history; Report report; } early_read;
+
+void judge_early_read() {
+    if (!early_read.history) return;
+    early_read.history = nullptr;
+    report_race(early_read.report);
+}
+
 void watch_read(Region& region, History& history, const Access& access) {
     bool written_by_other = !is_settled(history.write, region);
     if (written_by_other || !is_settled(history.atomic, region)) {
         const Access& writer = written_by_other ? history.write : history.atomic;
-        // As in `count += 1`: the writer itself read this byte, with this same instruction.
-        const Access& read = history.reads[0];
-        bool update = written_by_other && read.site == access.site && read.thread == writer.thread;
-        if (region.shared || !reported[GLOBAL_RACE])
-            report_race(race(region, update ? LOST_UPDATE : READ_AFTER_WRITE, writer, access));
+        const Access& read = history.reads[0];  // did the writer read it, with this instruction?
+        bool may_update = written_by_other && read.site == access.site && read.thread == writer.thread;
+        if (region.shared || !reported[GLOBAL_RACE]) {
+            if (!may_update)
+                report_race(race(region, READ_AFTER_WRITE, writer, access));
+            else if (!early_read.history)
+                early_read = {&history, race(region, READ_AFTER_WRITE, writer, access)};
+        }
     }
     if (!is_settled(history.reads[0], region) &&
         (history.reads[0].thread / 32 != access.thread / 32 || is_settled(history.reads[1], region)))
@@ -125,6 +138,10 @@ void watch_read(Region& region, History& history, const Access& access) {
 
 void watch_write(Region& region, size_t offset, size_t size, const Access& access) {
     History& history = region.history[offset];
+    if (early_read.history == &history) {
+        early_read.report = race(region, LOST_UPDATE, history.write, access);
+        judge_early_read();
+    }
     if (region.shared || !reported[GLOBAL_RACE]) {
         for (const Access& read : history.reads)
             if (!is_settled(read, region)) report_race(race(region, WRITE_AFTER_READ, read, access));

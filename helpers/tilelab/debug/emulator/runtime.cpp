@@ -34,6 +34,7 @@ int barrier_count;
 
 void wait_in(State state) {
     judge_overwrite();
+    judge_early_read();
     if (bad_index.count) fail(bad_index.report);
     current->state = state;
     swapcontext(&current->context, &scheduler);
@@ -147,8 +148,8 @@ struct LaunchHeader { Word grid[3], block[3], shared_bytes, count; };
 struct ArgumentHeader { Word kind, bytes, same_as; };
 
 Text describe(Word kind, size_t bytes) {
-    const char* kinds[] = {"integer", "floating-point number", "value"};
-    return kind == ARRAY ? format("an array") : format("a %zu-byte %s", bytes, kinds[kind]);
+    const char* kinds[] = {"an integer", "a floating-point number", "a value"};
+    return kind == ARRAY ? format("an array") : format("%s of %zu bytes", kinds[kind], bytes);
 }
 
 // Returns the argument's region if it is an array.

@@ -1,0 +1,159 @@
+"""What the emulator finds, what it lets pass, and what it says when it cannot run a kernel."""
+
+import re
+import shutil
+
+import numpy as np
+import pytest
+from debug.snippets import line_of, run_body, run_median
+
+from tilelab import kernels
+from tilelab.debug import Launch, check_emulated_kernels, checks, run_kernel, tools
+from tilelab.errors import WrongResultError
+
+pytestmark = pytest.mark.usefixtures("emulator")
+
+FAULTY = {
+    "past an array": ("global overflow", "out[t + 1] = 1;  // here"),
+    "before an array": ("global overflow", "out[t] = out[t - 100000];  // here"),
+    "past shared": ("shared overflow", "__shared__ int s[63];\ns[t] = 1;  // here"),
+    "past a shared row": ("shared overflow", "__shared__ int s[8][8];\ns[0][t] = 1;  // here"),
+    "past dynamic shared": ("shared overflow", "extern __shared__ int s[];\ns[t] = 1;  // here"),
+    "past a local array": ("local overflow", "int a[4];\na[t] = 1;  // here"),
+    "read of a later thread": (
+        "missing barrier",
+        "__shared__ int s[64];\ns[t] = t;  // here\nout[t] = s[min(t + 1, 63)];",
+    ),
+    "read of an earlier thread": (
+        "missing barrier",
+        "__shared__ int s[64];\ns[t] = t;\nout[t] = s[0];  // here",
+    ),
+    "second barrier forgotten": (
+        "missing barrier",
+        "__shared__ int s[64];\ns[t] = t;\n__syncthreads();\nint v = s[63 - t];  // here\ns[t] = v;",
+    ),
+    "count without an atomic": ("race", "out[0] += 1;  // here"),
+    "shared count": ("race", "__shared__ int n;\nif (!t) n = 0;\n__syncthreads();\nn++;  // here"),
+    "two writers": ("race", "__shared__ int s;\ns = t;  // here"),
+    "return before a barrier": (
+        "divergent barrier",
+        "if (t > 9) return;\n__syncthreads(); // here",
+    ),
+    "two barriers": (
+        "divergent barrier",
+        "if (t < 9) __syncthreads();  // here\nelse __syncthreads();",
+    ),
+    "lane outside its mask": ("divergent barrier", "__syncwarp(0xffff);  // here"),
+    "misaligned": ("misaligned address", "*(int*)((char*)out + 1) = 1;  // here"),
+    "null pointer": ("illegal address", "int* p = nullptr;\n*p = 1;  // here"),
+}
+SOUND = {
+    "atomic count": ("atomicAdd(out, 1);", [64] + [0] * 63),
+    "all store one value": ("out[0] = 7;", [7] + [0] * 63),
+    "barrier in a loop": (
+        "__shared__ int s[64];\ns[t] = t;\n"
+        "for (int n = 32; n; n /= 2) { __syncthreads(); if (t < n) s[t] += s[t + n]; }\n"
+        "if (t == 0) out[0] = s[0];",
+        [2016] + [0] * 63,
+    ),
+    "warp barrier": (
+        "__shared__ int s[64];\ns[t] = t;\n__syncwarp();\nout[t] = s[t ^ 1];",
+        [t ^ 1 for t in range(64)],
+    ),
+    "several in one declaration": (
+        "__shared__ int a[2], b;  // __shared__ int c;\nif (t == 0) a[1] = 2, b = 3;\n"
+        "__syncthreads();\nout[t] = a[1] * b;",
+        [6] * 64,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FAULTY)
+def test_a_fault_is_named_with_its_line(name, compiler):
+    fault, body = FAULTY[name]
+    outcome = run_body(body, shared_bytes=16)
+    assert (outcome.fault, outcome.line) == (fault, line_of(outcome.code, "// here")), outcome
+    assert outcome.status == "crashed"
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_a_sound_kernel_passes(name):
+    body, expected = SOUND[name]
+    outcome = run_body(body)
+    assert outcome.ok, outcome
+    assert outcome.arrays[0][0].tolist() == expected
+
+
+def test_blocks_that_write_one_place_race():
+    outcome = run_body("out[t] = blockIdx.x;", blocks=2)
+    assert outcome.fault == "race"
+    assert "another block" in outcome.message
+
+
+def test_shared_memory_does_not_start_as_zeros():
+    outcome = run_body("__shared__ int s[64];\nout[t] = s[t];")
+    assert outcome.arrays[0][0].all()
+    assert "no thread has set" in outcome.message
+
+
+def test_a_scalar_of_the_wrong_size_is_named():
+    code = 'extern "C" __global__ void k(int n) {}'
+    outcome = run_kernel(code, "k", Launch((1,), (1,), (np.int64(1),)), backend="emulator")
+    assert "integer of 4 bytes, but the launch passes an integer of 8" in outcome.message
+
+
+def test_the_posts_bug_hides_on_one_tile_and_shows_on_more(compiler):
+    assert run_median("median_buggy.cu", shape=(32, 32), backend="emulator").ok
+    outcome = run_median("median_buggy.cu", backend="emulator")
+    assert outcome.line == line_of(outcome.code, "tile[y * width + x]")
+    assert str(outcome).startswith("[CPU emulation] median_buggy.cu: shared overflow")
+    assert not re.search(r"\d ?(s|ms|µs)\b", str(outcome))
+
+
+def test_the_medians_barrier_is_needed():
+    code = kernels.source("median_serial.cu").replace("__syncthreads();", "")
+    assert run_median("median_serial.cu", code, backend="emulator").fault == "missing barrier"
+
+
+@pytest.mark.nvrtc
+def test_cub_is_compiled_and_not_run():
+    outcome = run_median("median_cub.cu", backend="emulator")
+    assert (outcome.status, outcome.arrays) == ("needs gpu", [])
+    assert "compiles; needs a GPU to run" in outcome.message
+    code = kernels.source("median_cub.cu").replace(".Sort(pixel)", ".Sort(pixels)")
+    outcome = run_median("median_cub.cu", code, backend="emulator")
+    assert (outcome.status, outcome.line) == ("compile error", line_of(code, "Sort(pixels)"))
+
+
+@pytest.mark.nvrtc
+def test_good_cuda_beyond_the_emulator_is_not_called_an_error():
+    assert run_body("out[t] = __vhaddu2(t, 3);").status == "needs gpu"
+
+
+def test_cub_without_nvrtc_is_not_said_to_compile(monkeypatch):
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
+    outcome = run_median("median_cub.cu", backend="emulator")
+    assert outcome.status == "unavailable"
+    assert "needs a GPU" in outcome.message
+    assert "compiles;" not in outcome.message
+
+
+def test_without_a_compiler_it_says_how_to_get_one(monkeypatch):
+    monkeypatch.setattr(shutil, "which", lambda *_, **__: None)
+    outcome = run_body("out[t] = 1;")
+    assert outcome.status == "unavailable"
+    assert tools.HOW_TO_GET_COMPILER in outcome.message
+
+
+def test_the_courses_kernels_equal_the_reference():
+    lines = dict(line.split(": ", 1) for line in check_emulated_kernels())
+    assert "needs a GPU" in lines.pop("median_cub.cu")
+    assert set(lines) == {"gray.cu", "median_serial.cu", "median_fused.cu"}
+    assert all("equals the reference" in line and "emulation" in line for line in lines.values())
+
+
+def test_a_wrong_kernel_fails_that_check(monkeypatch):
+    wrong = kernels.source("gray.cu").replace(" + 32768", "")
+    monkeypatch.setattr(checks.kernels, "source", lambda file: wrong)
+    with pytest.raises(WrongResultError, match="gray.cu"):
+        check_emulated_kernels()
