@@ -1,5 +1,7 @@
 """Every exercise, as printed: its solution passes, and its blank and wrong answers don't."""
 
+from pathlib import Path
+
 import pytest
 
 from exercises.printed import all_printed, printed
@@ -37,6 +39,16 @@ def test_every_lesson_has_enough_and_all_are_tested():
     for lesson in "123456":
         assert sum(number[0] == lesson for number in MISTAKES) >= 2
         assert any(number[0] == lesson for number in ANYWHERE)
+
+
+def test_the_instructors_table_is_current():
+    page = (Path(__file__).parents[2] / "docs" / "exercises.md").read_text(encoding="utf-8")
+    needs = {"emulated": KERNELS, "compiled only": CUB_KERNELS}
+    needs |= {"checked": QUESTIONS, "needs a GPU": HOST_CODE}
+    for need, numbers in needs.items():
+        for number in numbers:
+            star = " ★" if number in STEPS else ""
+            assert f"| {number}{star} | {exercises.find(number).title} | {need} |" in page
 
 
 @pytest.mark.parametrize("number", MISTAKES)
@@ -117,14 +129,17 @@ def test_without_a_gpu_cub_is_only_compiled(number):
     assert "white" in verdict.log
 
 
+EVERY_TIED_THREAD_WRITES = [
+    ("int rank = 0;", "int rank = 0, equal = 0;"),
+    ("|| (tile[i] == tile[me] && i < me)) rank++;", ") rank++; else equal += tile[i] == tile[me];"),
+    ("rank == count / 2", "rank <= count / 2 && count / 2 < rank + equal"),
+]
+
+
 @pytest.mark.parametrize(
     ("number", "changes"),
     [
-        case("1.1", [("x < width && y < height", "threadIdx.x < columns && threadIdx.y < rows")]),
-        case(
-            "3.3", [(" || (tile[i] == tile[me] && i < me)", " || (tile[i] == tile[me] && i > me)")]
-        ),
-        case("3.2", [("k * THREADS + threadIdx.x", "threadIdx.x * KEYS + k")]),
+        case("3.3", EVERY_TIED_THREAD_WRITES),
         case("4.1", [("MemoryPool()", "MemoryAsyncPool()")]),
         case("5.3", [("int(pin_ms // saving)", "pin_ms // saving")]),
         case("6.1", [(", blocking=False", ""), ("stream.synchronize()", "")]),

@@ -15,7 +15,10 @@ from tilelab.course.exercises import Status, host, kernel
 from tilelab.debug import tools
 from tilelab.errors import TilelabError
 
-SPINNING_KERNEL = ("__syncthreads();", "__syncthreads();\n    while (*(volatile int*)&count) {}")
+LOOPS = {
+    "kept": "while (*(const volatile unsigned char*)gray == gray[0]) {}",
+    "deleted by the GPU's compiler": "while (*(volatile int*)&count) {}",
+}
 
 
 @pytest.fixture(autouse=True)
@@ -34,9 +37,10 @@ def question(body):
     return altered("5.3", ("    saving =", f"    {body}\n    saving ="))
 
 
-def test_an_endless_kernel_is_stopped(monkeypatch):
+@pytest.mark.parametrize("loop", LOOPS.values(), ids=LOOPS)
+def test_an_endless_kernel_is_stopped(loop, monkeypatch):
     monkeypatch.setattr(kernel, "TIME_LIMIT_S", 1.0)
-    verdict = altered("1.1", SPINNING_KERNEL)
+    verdict = altered("1.1", ("__syncthreads();", f"__syncthreads();\n    {loop}"))
     assert verdict.status is Status.WRONG
     assert "a loop that never ends" in verdict.cause
 

@@ -22,6 +22,7 @@ EDGES = (
     "the edge tiles. Whole tiles are right, but blocks at the right and bottom have threads "
     "beyond the image, and those have no pixel to read or write."
 )
+ENDLESS = "a loop that never ends. Does its counter move towards its end?"
 FAULTS = {
     "shared overflow": "a global index in shared memory. The shared array holds only this block's "
     "share, so index it with coordinates inside the block (`threadIdx`), not inside the image.",
@@ -45,7 +46,7 @@ class Case:
     expected: np.ndarray
     output: int = 1
     tile: int = 32
-    showpiece: bool = False  # a right answer's result for it is drawn
+    showpiece: bool = False  # the one to draw, for a right answer or among several wrong results
     large: bool = False  # too slow for the emulator and the sanitizer
 
     @property
@@ -118,8 +119,7 @@ class KernelJudge:
             return Verdict(Status.WRONG, f"It doesn't compile{where}.", log=outcome.log)
         if outcome.status == "timed out":
             message = "Your kernel was still running at the time limit, and was stopped."
-            cause = "a loop that never ends. Does its counter move towards its end?"
-            return Verdict(Status.WRONG, message, cause, ran_on=outcome.label)
+            return Verdict(Status.WRONG, message, ENDLESS, ran_on=outcome.label)
         if outcome.status != "ok" or outcome.fault:
             return self._fault(code, cases, outcome)
         results = [
@@ -134,7 +134,7 @@ class KernelJudge:
         failed = [pair for pair in results if not np.array_equal(pair[1], pair[0].expected)]
         if not failed:
             return None
-        case, result = failed[0]
+        case, result = next((pair for pair in failed if pair[0].showpiece), failed[0])
         wrong = np.argwhere(result != case.expected)
         first = tuple(int(index) for index in wrong[0])
         place = f"row {first[0]}, column {first[1]}" if len(first) == 2 else f"index {first[0]}"
@@ -175,6 +175,9 @@ class KernelJudge:
         if uses_cub and verdict and verdict.cause:
             return verdict
         outcome = None if uses_cub else self._run(code, cases, backend="emulator")
+        if verdict and outcome and outcome.status == "timed out":
+            note = "It never finished on the emulator. The GPU's compiler may delete such a loop."
+            return replace(verdict, cause=ENDLESS, notes=(note,))
         if outcome is None or outcome.status not in ("ok", "crashed"):
             outcome = self._run(code, cases, backend="gpu", sanitizer="memcheck")
         if not outcome.fault:

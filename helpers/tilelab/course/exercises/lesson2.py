@@ -169,7 +169,10 @@ def _apply_speedup(speedup: Callable[..., float], timeline: Timeline) -> str:
         key=lambda span: span[1],
     )
     gains = (f"{name} {speedup(spans, name, 100):.2f}x" for name in STAGES)
-    return f"By your function, making one stage of step 2 100x faster gains: {', '.join(gains)}."
+    return (
+        "By your function, making one stage of a short run of step 2 100x faster would gain: "
+        f"{', '.join(gains)}."
+    )
 
 
 SPEEDUP_MISTAKES: dict[str, Callable[[Spans, str, float], float]] = {

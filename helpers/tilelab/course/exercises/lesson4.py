@@ -102,7 +102,7 @@ class _Audit:
             cause = "a block stays on the free list after it is handed out."
             raise Mistake(f"{asked} a block that another array is still using.", cause)
         if self.blocks[address] < size:
-            cause = "blocks are filed under one size, but were allocated with another."
+            cause = "sizes are rounded down, or blocks are filed under the wrong size."
             raise Mistake(f"{asked} a block of only {self.blocks[address]} bytes.", cause)
         if self.blocks[address] > _rounded(size):
             message = f"{asked} a block of {self.blocks[address]} bytes, which wastes memory."

@@ -45,7 +45,7 @@ def _expect_pinned_copy(result: Any, array: np.ndarray) -> None:
         raise Mistake("The result is pinned, but doesn't hold the array's values.", cause)
     if not result.flags.c_contiguous:
         cause = "`empty_like_pinned` keeps the view's layout. Allocate by shape and dtype."
-        message = "A transposed view came back not C-contiguous, so `set` would unpin it."
+        message = "A transposed view came back not C-contiguous: `set` would make a pageable copy."
         raise Mistake(message, cause)
 
 

@@ -74,7 +74,7 @@ def _expect_a_stream_each(used: list[set[int]]) -> None:
         raise Mistake("The kernels didn't run on a stream of the worker's own.", cause)
     if len(streams) < sum(map(len, used)):
         cause = "workers share a stream, so they queue. Image i goes to worker `i % workers`."
-        raise Mistake(f"{WORKERS} workers took turns on {len(streams)} stream(s).", cause)
+        raise Mistake("Different workers took turns on the same stream.", cause)
     if len(streams) > WORKERS:
         cause = "a stream for each image. A pool keeps its blocks by stream, so reuse streams."
         raise Mistake(f"{WORKERS} workers used {len(streams)} streams.", cause)
