@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 AXES = {
     "steps": ([3, 4, 5, 6], "steps, from 1 to 6"),
-    "tiles": ([4, 16, 32, 64, 96], "image sizes: N x N tiles"),
+    "tiles": ([4, 8, 16, 32, 64], "image sizes: N x N tiles"),
     "images": ([3], "numbers of images"),
     "tile": ([32], "tile widths: 8, 16 or 32"),
     "streams": ([3], "numbers of streams, for step 6"),

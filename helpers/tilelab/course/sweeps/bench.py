@@ -124,7 +124,7 @@ def shared_bench() -> Bench:
 
 def sweep(
     steps: Values = (3, 4, 5, 6),
-    tiles: Values = (4, 16, 32, 64, 96),
+    tiles: Values = (4, 8, 16, 32, 64),
     images: Values = 3,
     tile: Values = 32,
     streams: Values = 3,

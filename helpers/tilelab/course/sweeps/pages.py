@@ -20,7 +20,7 @@ KEY: dict[str, Any] = {"frameon": False, "fontsize": 9.5, "columnspacing": 1.2}
 
 # What the sliders offer on a GPU. 250 tiles a side and 3 images is the post's size.
 SCALES: Scales = {
-    "tiles": (4, 16, 32, 64, 96, 160, 250),
+    "tiles": (4, 8, 16, 32, 64, 96, 160, 250),
     "images": (1, 3, 12, 24, 48),
     "tile": TILE_WIDTHS,
     "streams": (1, 2, 3, 6, 8),
@@ -85,12 +85,12 @@ LESSONS = {
     ),
     4: Page(
         [[Curves(TIME), HeatMap()]],
-        View(SCALES, tiles=96, images=12, step=4, steps=(3, 4)),
+        View(SCALES, tiles=64, images=12, step=4, steps=(3, 4)),
         _SIZES,
     ),
     5: Page(
         [[Curves(THROUGHPUT), HeatMap(repaying=True)]],
-        View(SCALES, tiles=96, images=12, step=5, steps=(4, 5)),
+        View(SCALES, tiles=64, images=12, step=5, steps=(4, 5)),
         _SIZES,
     ),
     6: Page(
@@ -99,7 +99,7 @@ LESSONS = {
             [HeatMap(), Streams()],
             [Lanes()],
         ],
-        View(SCALES, tiles=96, images=12, step=6, steps=(3, 4, 5, 6)),
+        View(SCALES, tiles=64, images=12, step=6, steps=(3, 4, 5, 6)),
         (*_SIZES, "streams", "along", "step", "steps"),
     ),
 }

@@ -14,7 +14,7 @@ from tilelab.measure.workload import TILE_WIDTHS
 from tilelab.steps import STEPS
 
 PATH = replay.FOLDER / "sweep.json"
-POINTS = grid(STEPS, (4, 16, 32, 64, 96), (1, 3, 12), TILE_WIDTHS, streams=(1, 2, 3, 6))
+POINTS = grid(STEPS, (4, 8, 16, 32, 64), (1, 3, 12), TILE_WIDTHS, streams=(1, 2, 3, 6))
 # Timelines are most of the file, and every self-contained notebook carries the file.
 TRACED = {p for p in POINTS if p.step == 2 or (p.step > 2 and p.tile == 32)}
 BUDGET_S = 0.02
