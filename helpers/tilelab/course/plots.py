@@ -34,15 +34,29 @@ def gain_text(ladder: Ladder, rung: Rung) -> str:
     return f"slower ({ratio})" if before.beats(rung) else f"no gain ({ratio})"
 
 
+def _beside(axes: Axes, row: float, time: str, gain: str, weight: str = "normal") -> None:
+    """A row of the two columns to the right of the bars."""
+    for points, text in (12, time), (70, gain):
+        axes.annotate(
+            text,
+            (1, row),
+            (points, 0),
+            xycoords=("axes fraction", "data"),
+            textcoords="offset points",
+            annotation_clip=False,
+            va="center",
+            weight=weight,
+        )
+
+
 def ladder_plot(ladder: Ladder) -> style.Figure:
     """Each rung's speedup over the first, with its spread, its time and its own gain."""
-    figure = style.figure(8.5, 1.55 + 0.4 * len(ladder.rungs))
+    figure = style.figure(8.5, 1.4 + 0.4 * len(ladder.rungs))
     axes = figure.subplots()
     first = ladder.rungs[0]
     slowest = min(first.timing.ms / rung.timing.high for rung in ladder.rungs)
     fastest = max(first.timing.ms / rung.timing.low for rung in ladder.rungs)
     left = slowest * 0.7
-    beside = axes.get_yaxis_transform()
     for row, rung in enumerate(ladder.rungs):
         speedup = ladder.speedup(rung)
         low, high = (first.timing.ms / ms for ms in (rung.timing.high, rung.timing.low))
@@ -60,10 +74,8 @@ def ladder_plot(ladder: Ladder) -> style.Figure:
             weight="bold",
             bbox={"color": "white", "pad": 0.5},
         )
-        axes.text(1.03, row, time_text(rung.timing.ms), va="center", transform=beside)
-        axes.text(1.19, row, gain_text(ladder, rung), va="center", transform=beside)
-    for x, heading in (1.03, "time"), (1.19, "this step's gain"):
-        axes.text(x, 1.02, heading, weight="bold", transform=axes.transAxes)
+        _beside(axes, row, time_text(rung.timing.ms), gain_text(ladder, rung))
+    _beside(axes, -0.85, "time", "this step's gain", weight="bold")
     if ladder.floor_ms:
         limit = first.timing.ms / ladder.floor_ms
         fastest = max(fastest, limit)

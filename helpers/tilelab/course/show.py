@@ -67,9 +67,7 @@ def diff(old: Source, new: Source) -> None:
     rows = "\n".join(
         f'<span style="background:{_TINTS[line[0]]}">{escape(line)}</span>' for line in lines
     )
-    html = (
-        f'<b>{title}</b><pre style="line-height:1.35;white-space:pre;overflow-x:auto">{rows}</pre>'
-    )
+    html = f'<b>{title}</b><pre style="font:13px/1.35 monospace;white-space:pre;overflow-x:auto">{rows}</pre>'
     display(_html(html, "\n".join([title, *lines])), raw=True)
 
 

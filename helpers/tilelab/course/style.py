@@ -5,6 +5,7 @@ from typing import Any
 
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure as PlainFigure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from tilelab.measure.spans import ALLOCATION, COPIES, KERNELS, OTHER
@@ -31,7 +32,7 @@ class Figure(PlainFigure):
 
 def figure(width: float = 8, height: float = 4) -> Figure:
     """An empty figure, in inches, whose axes take the course's look as they are added."""
-    made = Figure((width, height), dpi=110, layout="constrained")
+    made = Figure((width, height), dpi=110, layout=ConstrainedLayoutEngine(h_pad=0.06, w_pad=0.08))
     made.add_axobserver(_dress_new_axes)
     return made
 

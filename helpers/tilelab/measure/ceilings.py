@@ -16,13 +16,8 @@ def device_copy_gbps(nbytes: int = 1 << 29) -> float:
     source, target = cp.cuda.Memory(nbytes), cp.cuda.Memory(nbytes)
     origin, destination = cp.cuda.MemoryPointer(source, 0), cp.cuda.MemoryPointer(target, 0)
     origin.memset(0x5A, nbytes)
-    copies = 4  # queued together, so that the launch of one hides behind the last
-
-    def copy() -> None:
-        for _ in range(copies):
-            destination.copy_from_device_async(origin, nbytes)
-
-    return gbps(2 * nbytes * copies, time_gpu(copy).ms)
+    copy = time_gpu(lambda: destination.copy_from_device_async(origin, nbytes), calls=4)
+    return gbps(2 * nbytes, copy.ms)
 
 
 def pinned_upload_gbps(nbytes: int = 1 << 27) -> float:

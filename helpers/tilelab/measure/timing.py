@@ -79,17 +79,25 @@ def time_gpu(
     budget_s: float = 0.4,
     repeats: int = 21,
     compiled: bool = False,
+    calls: int = 1,
 ) -> Timing:
     """Time `run` up to `repeats` times, stopping once `budget_s` is spent.
 
     `check` sees every run's result, outside the timer, and raises if it is wrong. `streams` are
     the non-blocking streams on which `run` leaves work unfinished. The first run is a warm-up
     and is dropped, unless the caller has `compiled` everything and that run was a long one.
+    For very short work, queue several `calls` in each run: launching one then hides behind the
+    last one's work. Times are for one call, and `check` sees the last.
     """
     require_gpu("Timing")
 
+    def queue() -> T:
+        for _ in range(calls - 1):
+            run()
+        return run()
+
     def sample() -> tuple[float, float]:
-        result, event_ms, wall_ms = _time_once(run, streams)
+        result, event_ms, wall_ms = _time_once(queue, streams)
         if check:
             check(result)
         return event_ms, wall_ms
@@ -100,4 +108,4 @@ def time_gpu(
         while len(samples) < repeats and sum(wall for _, wall in samples) < budget_s * 1000:
             samples.append(sample())
     events, walls = zip(*samples, strict=True)
-    return Timing(events, median(walls))
+    return Timing(tuple(ms / calls for ms in events), median(walls) / calls)
