@@ -16,6 +16,8 @@ from tilelab.images.load import read_image
 from tilelab.images.problems import printable
 
 _WAITING = "Nothing is uploaded."
+# By default Jupyter drops a larger message without a word, and the kernel never hears of it.
+_TOO_LARGE = "No answer? Jupyter may drop uploads over 10 MB. Give the path of such a file instead."
 
 
 class Uploader:
@@ -29,7 +31,8 @@ class Uploader:
         self.forget.on_click(self._forget)
         self.button = self._new_button()
         self._buttons = widgets.HBox([self.button, self.forget])
-        self.widget = widgets.VBox([self._buttons, self.status])
+        hint = widgets.HTML(f"<small>{_TOO_LARGE}</small>")
+        self.widget = widgets.VBox([self._buttons, self.status, hint])
 
     def _new_button(self) -> widgets.FileUpload:
         # No filter on the extension: the format is told from the content.

@@ -1,0 +1,79 @@
+"""notebooks/extras/your_own_images.ipynb, with a learner's image in place of the sample."""
+
+import nbformat
+import numpy as np
+import pytest
+from PIL import Image
+
+from images.makers import encode, scene
+from sweeps import lab
+from tilelab.course import record
+from tilelab.course.session import KEY_MIME
+from tilelab.files import NOTEBOOKS
+from tilelab.images import photo
+
+pytestmark = pytest.mark.slow
+
+UPLOAD = """
+import numpy, tilelab.course.upload
+tilelab.course.upload._uploader().upload = "coffee.png", numpy.load({!r})
+"""
+
+
+def run_again_after(*changes):
+    """Run the notebook, then its cells from the choice of image again after each change."""
+    pytest.importorskip("nbclient")
+    notebook = nbformat.read(NOTEBOOKS / "extras" / "your_own_images.ipynb", 4)
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    choice = next(index for index, cell in enumerate(cells) if "chosen_image(" in cell.source)
+    sources = [cell.source for cell in cells]
+    for change in changes:
+        sources += change(sources[choice : len(cells)])
+    notebook.cells = [nbformat.v4.new_code_cell(source) for source in sources]
+    record.execute(notebook, "your_own_images", recording=True)
+    return [output for cell in notebook.cells for output in cell.outputs]
+
+
+def test_the_recording_is_keyed_by_the_pixels_and_a_crop_is_stated(tmp_path):
+    retouched = photo("coffee")
+    retouched[200, 300, 0] ^= 1
+    np.save(tmp_path / "retouched.npy", retouched)
+    panorama = tmp_path / r"été $\x$.png"
+    Image.fromarray(scene(3, 4000)).save(panorama)
+
+    outputs = run_again_after(
+        lambda cells: cells,
+        lambda cells: [UPLOAD.format(str(tmp_path / "retouched.npy")), *cells],
+        lambda cells: [cell.replace('path = ""', f"path = {str(panorama)!r}") for cell in cells],
+    )
+    keys = [out.data[KEY_MIME]["key"] for out in outputs if KEY_MIME in out.get("data", {})]
+    sample, sample_again, uploaded, from_path = keys
+    assert sample == sample_again and len({sample, uploaded, from_path}) == 3
+    printed = "".join(out.get("text", "") for out in outputs)
+    assert f"the central 3072 x 3 of {panorama.name} (4000 x 3" in printed
+
+
+def test_uploading_in_a_browser(tmp_path):
+    cells = (
+        "from tilelab.course.upload import chosen_image, upload_button\nupload_button()",
+        "name, image = chosen_image()\nprint('chose', name, image.shape)",
+    )
+    name = "<b>été $1 $2.png"
+    with (
+        lab.browser() as chromium,
+        lab.server(tmp_path) as (address, token),
+        lab.notebook(chromium, address, token, tmp_path / "upload.ipynb", *cells) as page,
+    ):
+        outputs = page.locator(".jp-Notebook .jp-OutputArea-output")
+        for content, said in (
+            (b"words", "Refused: {}"),
+            (encode(scene(), "PNG"), "Read {}, 56 x 40"),
+        ):
+            with page.expect_file_chooser() as chooser:
+                outputs.get_by_role("button", name="Upload").click()
+            chooser.value.set_files({"name": name, "mimeType": "image/png", "buffer": content})
+            outputs.get_by_text(said.format(name)).wait_for()
+        lab.command(page, "notebook:run-all-cells")
+        outputs.get_by_text(f"chose {name} (40, 56, 3)").wait_for()
+        outputs.get_by_role("button", name="Forget it").click()
+        outputs.get_by_text("Nothing is uploaded.").wait_for()
