@@ -47,7 +47,10 @@ def small_course(tmp_path):
         cell.metadata.slideshow = {"slide_type": kind}
         return cell
 
-    stored = [new_output("stream", text="stored output")]
+    stored = [
+        new_output("stream", text="stored output"),
+        new_output("display_data", {"text/html": '<pre id="listing">x = 1</pre>'}),
+    ]
     cells = [
         on("slide", new_markdown_cell("# One\n[on](extras/two.ipynb#Far-down)")),
         on("skip", new_markdown_cell("an aside")),
@@ -98,6 +101,8 @@ def test_a_deck_is_driven_by_the_keyboard_in_a_browser(small_course):
         assert any("Last" in after("Space") for _ in range(6))
 
         after("Home")
+        font = page.eval_on_selector("#listing", "each => getComputedStyle(each).fontFamily")
+        assert "monospace" in font
         page.click("main a")
         page.wait_for_selector("#count:has-text('2 / 2')")
         assert page.inner_text("main").strip() == "Far down"

@@ -28,11 +28,22 @@ function show(index) {
   history.replaceState(null, "", `#${current + 1}`);
 }
 
+const floor = () => document.querySelector("nav").getBoundingClientRect().top;
+
+// Most of a screen, or less if that would pass a picture that has not yet been seen whole.
+function stride() {
+  const cut = steps[current].cells
+    .flatMap((cell) => [...cell.querySelectorAll("img")])
+    .map((picture) => picture.getBoundingClientRect())
+    .find((box) => box.bottom > floor() && box.top > 16);
+  return Math.min(floor() * 0.8, cut ? cut.top - 8 : Infinity);
+}
+
 // "Next" first scrolls to whatever is below the screen, so that a clicker misses nothing.
 function next() {
   const below = steps[current].cells.map((cell) => cell.getBoundingClientRect().bottom);
   const before = scrollY;
-  if (Math.max(...below) > innerHeight - 30) scrollBy(0, innerHeight * 0.7);
+  if (Math.max(...below) > floor()) scrollBy(0, stride());
   if (scrollY === before) show(current + 1);
 }
 
@@ -44,7 +55,7 @@ function followAddress() {
 }
 
 function fit() {
-  const zoom = Math.max(1, Math.min(innerWidth / 960, innerHeight / 620));
+  const zoom = Math.max(1, Math.min(innerWidth / 1060, innerHeight / 660));
   document.body.style.setProperty("--zoom", zoom);
 }
 

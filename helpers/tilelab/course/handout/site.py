@@ -98,6 +98,8 @@ class _Site:
         self._relink(soup, page)
         for home in soup.select("nav a.home"):
             home["href"] = _href(INDEX, page)
+            if page == INDEX:
+                home.decompose()
         notebook_files.write_text(self.folder / page, str(soup))
 
     def write_waiting(self, slides: bool) -> None:
@@ -120,7 +122,9 @@ def build(root: Path, folder: Path, slides: bool) -> Path:
     for relative in notebook_files.find(root / "notebooks"):
         source = "notebooks" / relative
         title = _title(notebook_files.read(root / source), source)
-        lines.append(f'- <a href="{quote(source.as_posix())}">{html.escape(title)}</a>')
+        if (part := f"\n## {relative.parent.name.capitalize() or 'Lessons'}\n") not in lines:
+            lines.append(part)
+        lines.append(f'<a href="{quote(source.as_posix())}">{html.escape(title)}</a><br>')
     lines.append("\nThe outputs are those stored in the notebooks. To change a cell and run it,")
     lines.append("or to use the sliders, open the notebook itself.")
     site = _Site(root, folder)
