@@ -24,8 +24,14 @@ batch = [noise(45, 70, 3, seed=seed) for seed in range(5)]
 for medians, image in zip(tile_medians(batch), batch, strict=True):
     reference.check(medians, answer(image, 32))
 
-planes, medians = noise(3, 45, 70), cp.empty((2, 3), np.uint8)
-arguments = cp.asarray(planes), medians, np.int32(70), np.int32(45)
-kernels.load("median_fused.cu", TILE=32)((3, 2), (32, 32), arguments)
-reference.check(medians.get(), reference.pipeline(planes))
+planes = noise(3, 64, 96)
+for file, pixels, grid, block in [
+    ("beyond/histogram.cu", reference.to_gray(planes), (3, 2), (32, 32)),
+    ("median_fused.cu", planes, (3, 2), (32, 32)),
+    ("beyond/wide.cu", planes, (1, 2), (32, 4)),
+]:
+    medians = cp.asarray(~reference.pipeline(planes))
+    arguments = cp.asarray(pixels), medians, np.int32(96), np.int32(64)
+    kernels.load(file, TILE=32)(grid, block, arguments)
+    reference.check(medians.get(), reference.pipeline(planes))
 print(f"ran {launch.compiled.cache_info().currsize} variants")

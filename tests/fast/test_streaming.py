@@ -18,6 +18,13 @@ from tilelab.fast.footprint import Footprint
 pytestmark = pytest.mark.gpu
 
 
+class Owner:
+    """CuPy's Memory takes no weak references, so its one owner stands for it."""
+
+    def __init__(self, memory):
+        self.memory, self.ptr = memory, memory.ptr
+
+
 @pytest.fixture
 def held(monkeypatch):
     """The bytes of each kind of buffer that are alive, and the most that ever were."""
@@ -28,6 +35,8 @@ def held(monkeypatch):
 
         def watched(nbytes):
             buffer = allocate(nbytes)
+            if name == "device_buffer":
+                buffer = Owner(buffer)
             now[name] += nbytes
             peak[name] = max(peak[name], now[name])
             weakref.finalize(buffer, now.subtract, {name: nbytes})
@@ -156,7 +165,7 @@ def test_the_call_after_an_interrupt_is_right(owner, name, held):
     real, calls = getattr(owner, name), iter(range(10**6))
 
     def interrupted(*args):
-        if next(calls) == 6:
+        if next(calls) == 4:
             raise KeyboardInterrupt
         return real(*args)
 

@@ -8,9 +8,9 @@ import numpy as np
 from tilelab.fast.footprint import Footprint, footprint
 from tilelab.fast.pieces import Piece, cut, in_memory_order
 
-# A pageable batch is small, so that the bus can start early. A pinned one is large, since every
-# transfer has a fixed cost and nothing is waiting to be copied.
-STAGED_BYTES = 4 << 20
+# A pageable batch is small, so that the bus can start early, but no smaller than Python can queue
+# while the last one crosses. A pinned one has no copy to wait for, so it can be larger.
+STAGED_BYTES = 8 << 20
 PINNED_BYTES = 32 << 20
 MOST_TILES = 2 << 20
 MOST_PIECES = 65535  # CUDA's limit on gridDim.y

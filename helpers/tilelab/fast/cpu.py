@@ -65,6 +65,18 @@ def _runs(length: int, tile: int) -> list[tuple[slice, slice, int]]:
 
 def _equal_tiles(gray: np.ndarray, height: int, width: int) -> np.ndarray:
     rows, columns = gray.shape[0] // height, gray.shape[1] // width
-    tiles = gray.reshape(rows, height, columns, width).swapaxes(1, 2).reshape(rows, columns, -1)
+    blocks = gray.reshape(rows, height, columns, width)
+    if 1 < height * width < 256:  # a sort has a fixed cost for each tile, which these can't repay
+        return _bisect(blocks.transpose(1, 3, 0, 2).reshape(-1, rows, columns))
+    tiles = blocks.swapaxes(1, 2).reshape(rows, columns, -1)
     # For bytes NumPy's stable sort is a counting sort, with no comparisons to mispredict.
     return np.sort(tiles, kind="stable")[..., height * width // 2]
+
+
+def _bisect(pixels: np.ndarray) -> np.ndarray:
+    """Along axis 0, of under 256 pixels: the highest level with at most half of them below it."""
+    medians = np.zeros(pixels.shape[1:], np.uint8)
+    for bit in reversed(range(8)):
+        below = (pixels < (medians | 1 << bit)).view(np.uint8).sum(0, dtype=np.uint8)
+        medians |= (below <= len(pixels) // 2) * np.uint8(1 << bit)
+    return medians

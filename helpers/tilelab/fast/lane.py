@@ -16,8 +16,8 @@ class Lane:
         import cupy
 
         self._copy = cupy.cuda.runtime.memcpyAsync
-        self._stream = cupy.cuda.Stream(non_blocking=True)
         self._device: Any = memory.device_buffer(batches.PINNED_BYTES + batches.MOST_TILES)
+        self._stream = cupy.cuda.Stream(non_blocking=True)
         self._results = memory.pinned_buffer(batches.MOST_TILES)
         self._results_address = self._results.ctypes.data
         self._batch: Batch | None = None

@@ -12,7 +12,10 @@ from tilelab.reference import grid_shape
 
 BLOCK = 128  # threads in a block, in every kernel here
 # For each tuned tile width, the rows of pixels that one thread holds in its registers.
-PATCH_ROWS = {8: 8, 16: 4, 32: 8, 64: 8}
+PATCH_ROWS = {8: 4, 16: 4, 32: 4, 64: 8}
+# Asking for only four blocks on an SM lets the compiler spend 128 registers a thread, and so start
+# all of a patch's loads before it uses the first. That beats having twice as many threads.
+TUNED_BLOCKS_PER_SM = 4
 LAYOUTS = ("GRAY", "PLANAR", "INTERLEAVED")
 
 
@@ -40,9 +43,11 @@ class Variant(NamedTuple):
     file: str
     name: str
     tiles_per_block: int
+    launch_bounds: str = "BLOCK"
 
 
-_JOB_BYTES = np.dtype([(field, np.int64) for field in Job._fields])
+# One field for all the numbers: CuPy has NumPy describe each field anew at every launch.
+_JOB_BYTES = np.dtype([("numbers", np.int64, len(Job._fields))])
 SMALL = Variant("generic.cu", "median_by_thread", BLOCK)
 MEDIUM = Variant("generic.cu", "median_by_histogram<32>", BLOCK // 32)
 LARGE = Variant("generic.cu", f"median_by_histogram<{BLOCK}>", 1)
@@ -53,7 +58,7 @@ def tuned(tile: int, layout: str, aligned: bool) -> Variant:
     rows = PATCH_ROWS[tile]
     threads_per_tile = tile * tile // (min(tile, 16) * rows)
     name = f"median_by_bits<{tile}, {rows}, {layout}, {str(aligned).lower()}>"
-    return Variant("tuned.cu", name, BLOCK // threads_per_tile)
+    return Variant("tuned.cu", name, BLOCK // threads_per_tile, f"BLOCK, {TUNED_BLOCKS_PER_SM}")
 
 
 def all_variants() -> list[Variant]:
@@ -119,8 +124,8 @@ def program(variant: Variant) -> str:
     """
     return (
         f"#define BLOCK {BLOCK}\n{_with_includes(variant.file)}\n"
-        'extern "C" __global__ void __launch_bounds__(BLOCK) tile_medians(const Job job) '
-        f"{{ {variant.name}(job); }}\n"
+        f'extern "C" __global__ void __launch_bounds__({variant.launch_bounds})\n'
+        f"tile_medians(const Job job) {{ {variant.name}(job); }}\n"
     )
 
 
@@ -139,7 +144,9 @@ def blocks(job: Job, variant: Variant) -> int:
 def launch(job: Job, images: int = 1) -> None:
     """Queue one kernel, on the current stream, for all the `images` of `job`."""
     variant = choose(job)
-    compiled(variant)((blocks(job, variant), images), (BLOCK,), (np.array(job, _JOB_BYTES),))
+    compiled(variant)(
+        (blocks(job, variant), images), (BLOCK,), (np.array(job, np.int64).view(_JOB_BYTES),)
+    )
 
 
 def medians_on_device(planes: Any, tile: int) -> Any:

@@ -20,10 +20,15 @@ def _mib(nbytes: int) -> str:
 def out_of_gpu_memory(nbytes: int, purpose: str) -> OutOfMemoryError:
     import cupy
 
-    free, total = cupy.cuda.runtime.memGetInfo()
+    try:
+        free, total = cupy.cuda.runtime.memGetInfo()
+    except cupy.cuda.runtime.CUDARuntimeError:
+        room = "too little is free even to start CUDA. Close other programs that use the GPU"
+    else:
+        room = f"{_mib(free)} of {_mib(total)} is free. Delete GPU arrays that you no longer need"
     return OutOfMemoryError(
-        f"Out of GPU memory: tile_medians needs {_mib(nbytes)} for {purpose}, and {_mib(free)} of "
-        f'{_mib(total)} is free. Delete GPU arrays that you no longer need, or pass backend="cpu".'
+        f"Out of GPU memory: tile_medians needs {_mib(nbytes)} for {purpose}, and {room}, "
+        'or pass backend="cpu".'
     )
 
 

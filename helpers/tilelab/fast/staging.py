@@ -13,7 +13,7 @@ from tilelab.fast import batches, memory
 from tilelab.fast.batches import Batch
 from tilelab.fast.cpu import usable_cores
 
-MAX_THREADS = 12
+MAX_THREADS = 8  # enough to outrun the bus; more only fight over the GIL
 WORTH_A_THREAD = 1 << 19  # bytes; fewer are copied before another thread would have woken
 
 Staged = tuple[Batch, np.ndarray | None]  # with its packed copy, unless it was pinned already

@@ -87,4 +87,6 @@ def _small(ceilings: Ceilings) -> Iterator[Row]:
     for work, workers in ("step 6", 3), ("step 6 on one thread", 1):
         timing = steps.measure(6, images, workers=workers, expected=expected).timing
         for kind, ours in times.items():
-            yield Row(section, work, timing, timing.ms / ours.ms, "x", kind, ("at least", 3))
+            # Step 6 pins its images outside the timer, so pageable input starts with a handicap.
+            target = ("at least", 3) if workers == 3 or kind == "pinned" else None
+            yield Row(section, work, timing, timing.ms / ours.ms, "x", kind, target)

@@ -12,7 +12,6 @@ from tilelab.measure.timing import Timing, time_text
 
 VERSION = 1
 _RELATIONS = {"at least": operator.ge, "at most": operator.le, "over": operator.gt}
-_FORMATS = {"%": "{:.0f}%", "x": "{:.2f}x", "MiB": "{:.0f} MiB"}
 
 
 @dataclass(frozen=True)
@@ -51,15 +50,16 @@ class Row:
         return _RELATIONS[self.target[0]](self.value, self.target[1]) if self.target else None
 
     def __str__(self) -> str:
+        unit = " MiB" if self.unit == "MiB" else self.unit
         time = spread = verdict = ""
         if timing := self.timing:
             time = time_text(timing.ms)
             spread = f"±{(timing.high - timing.low) / 2 / timing.ms:.0%}"
         if self.target:
             relation, bound = self.target
-            unit = " MiB" if self.unit == "MiB" else self.unit
             verdict = f"{'met' if self.met else 'MISSED'}: {relation} {bound:g}{unit}"
-        figure = f"{_FORMATS[self.unit].format(self.value)} {self.meaning}"
+        decimals = 0 if self.unit != "x" else 2 if self.value < 10 else 1
+        figure = f"{self.value:.{decimals}f}{unit} {self.meaning}"
         return f"  {self.work:<40}{time:>8} {spread:<5} {figure:<26} {verdict}".rstrip()
 
 

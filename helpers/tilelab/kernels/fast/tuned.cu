@@ -6,12 +6,12 @@
 #include "job.cuh"
 #include "patch.cuh"
 
-// How a warp's 32 patches lie. For a tile of 32 and 8 rows a patch, by lane number:
+// How a warp's 32 patches lie. For a tile of 32 and patches of 16x4 pixels, by lane number:
 //
-//      0  1 |  2  3 |  4  5 |  6  7     Four tiles side by side, so that each row of patches
-//      8  9 | 10 11 | 12 13 | 14 15     reads 128 neighbouring bytes, a cache line's worth.
-//     16 17 | 18 19 | 20 21 | 22 23     A warp that kept to one tile would read only 32.
-//     24 25 | 26 27 | 28 29 | 30 31
+//      0  1 |  2  3     Two tiles side by side. Taller patches would put more tiles in a warp, so
+//      4  5 |  6  7     that it read longer runs of each row and shuffled less. But a thread's
+//       ... | ...       loads must all fit in its registers to be in flight together, and that
+//     28 29 | 30 31     matters more.
 template <int TILE, int ROWS>
 struct Shape {
     static constexpr int WIDTH = TILE < 16 ? TILE : 16;  // of a patch: one load from each plane
