@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from debug.snippets import line_of, run_body, run_median
 
+from debug.snippets import line_of, run_body, run_median
 from tilelab import kernels
 from tilelab.debug import Launch, run_kernel, tools
 

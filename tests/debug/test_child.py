@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 
 import pytest
-from debug import snippets
 
+from debug import snippets
 from tilelab.debug.child import run_python
 
 

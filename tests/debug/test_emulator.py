@@ -5,8 +5,8 @@ import shutil
 
 import numpy as np
 import pytest
-from debug.snippets import line_of, run_body, run_median
 
+from debug.snippets import line_of, run_body, run_median
 from tilelab import kernels
 from tilelab.debug import Launch, check_emulated_kernels, checks, run_kernel, tools
 from tilelab.errors import WrongResultError
@@ -30,7 +30,7 @@ FAULTY = {
     ),
     "second barrier forgotten": (
         "missing barrier",
-        "__shared__ int s[64];\ns[t] = t;\n__syncthreads();\nint v = s[63 - t];  // here\ns[t] = v;",
+        "__shared__ int s[64];\ns[t] = t;\n__syncthreads();\nint v = s[63 - t]; // here\ns[t] = v;",
     ),
     "count without an atomic": ("race", "out[0] += 1;  // here"),
     "shared count": ("race", "__shared__ int n;\nif (!t) n = 0;\n__syncthreads();\nn++;  // here"),

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from debug.snippets import run_body
 
+from debug.snippets import run_body
 from tilelab.debug import Launch, tools
 from tilelab.debug.launch import LaunchError
 from tilelab.debug.run import RecordingError

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from debug.snippets import line_of, planes, run_body, run_median
 
+from debug.snippets import line_of, planes, run_body, run_median
 from tilelab import kernels
 from tilelab.debug import run_kernel
 from tilelab.debug.checks import KERNELS, median_case

@@ -1,5 +1,6 @@
 """What became of a kernel."""
 
+import textwrap
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -38,7 +39,8 @@ class Outcome:
         return lines[self.line - 1].strip() if self.line and self.line <= len(lines) else None
 
     def __str__(self) -> str:
-        parts = [f"[{self.label}] {self.file}: {self.fault or self.status}", self.message]
+        message = textwrap.fill(self.message, 100, break_on_hyphens=False, break_long_words=False)
+        parts = [f"[{self.label}] {self.file}: {self.fault or self.status}", message]
         if self.source_line:
             parts.append(f"\n  line {self.line} | {self.source_line}")
         if self.log:
