@@ -13,7 +13,7 @@ from tilelab.steps import STEPS
 
 
 def _look() -> dict[str, Any]:
-    return {"style": {"description_width": "90px"}, "layout": {"width": "330px"}}
+    return {"style": {"description_width": "105px"}, "layout": {"width": "340px"}}
 
 
 def _control(name: str, start: View) -> widgets.ValueWidget:

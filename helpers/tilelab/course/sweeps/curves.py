@@ -84,8 +84,7 @@ def entitle(axes: Axes, title: str, detail: str) -> None:
 
 def note_gaps(axes: Axes, gaps: int) -> None:
     if gaps:
-        text = f"{counted(gaps, 'point')} left out"
-        axes.text(0.99, 0.02, text, transform=axes.transAxes, ha="right", size=9, style="italic")
+        axes.set_xlabel(f"{axes.get_xlabel()} ({counted(gaps, 'point')} left out)")
 
 
 @dataclass(frozen=True)
@@ -134,7 +133,12 @@ class Curves:
         fixed = {"tiles", "images"} | (set() if self.by_width else {"tile"})
         fixed |= {"streams"} if STREAMS_STEP in view.steps else set()
         entitle(axes, title, view.describe(*fixed - {view.along}))
-        if self.legend:
+        if self.legend and self.quantity == SPEEDUP:  # level lines leave no corner free
+            low, high = axes.get_ylim()
+            axes.set_ylim(low, high * (high / low) ** 0.12 if any(values) else high)
+            tight: dict[str, Any] = {"columnspacing": 0.8, "handlelength": 1.2, "borderpad": 0}
+            axes.legend(fontsize=9, frameon=False, loc="upper center", ncols=3, **tight)
+        elif self.legend:
             axes.legend(fontsize=9, framealpha=0.7, edgecolor="none", labelspacing=0.25)
 
 

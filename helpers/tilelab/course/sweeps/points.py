@@ -17,6 +17,7 @@ from tilelab.steps.catalog import STEPS, find
 AXES = ("tile", "tiles", "images", "step", "streams")
 STREAMS_STEP = 6
 THREADS = 3  # of the steps before that, which all share the default stream
+JITTER_MS = 0.3  # waking the threads moves whole series of runs by up to this much
 
 Values = int | Iterable[int]
 
@@ -100,7 +101,8 @@ class Measurement:
 
     def beats(self, other: "Measurement") -> bool:
         """Whether this is faster than `other` by more than the noise."""
-        return other.ms > SMALLEST_GAIN * self.ms and self.high_ms < other.low_ms
+        enough = other.ms > max(SMALLEST_GAIN * self.ms, self.ms + JITTER_MS)
+        return enough and self.high_ms < other.low_ms
 
 
 @dataclass(repr=False)

@@ -45,11 +45,15 @@ class Probe:
 
     def measure(self, point: Point, estimate_ms: float) -> Measurement:
         images, expected = self._inputs(point)
-        budget_s = self._budget_s
-        if point.step not in SERIAL_STEPS:  # those hardly vary; the others need runs for a spread
-            budget_s = max(budget_s, min(SPREAD_RUNS * estimate_ms / 1000, LONGEST_REPEATS_S))
-        rung = steps.measure(point.step, images, point.tile, point.workers, expected, budget_s)
-        times, runs = rung.timing, len(rung.timing.samples_ms)
+        for _ in range(2):
+            budget_s = self._budget_s
+            if point.step not in SERIAL_STEPS:  # those hardly vary; the others need a spread
+                budget_s = max(budget_s, min(SPREAD_RUNS * estimate_ms / 1000, LONGEST_REPEATS_S))
+            rung = steps.measure(point.step, images, point.tile, point.workers, expected, budget_s)
+            times, runs = rung.timing, len(rung.timing.samples_ms)
+            if point.step in SERIAL_STEPS or runs > 2 or times.ms > 1000 * LONGEST_REPEATS_S / 3:
+                break
+            estimate_ms = times.ms  # a stall spent the budget, and would pass for the median
         return Measurement(times.ms, times.low, times.high, times.wall_ms, rung.setup_ms, runs)
 
     def trace(self, point: Point) -> Timeline:

@@ -99,7 +99,10 @@ def overlay(*saved: Saved, along: str | None = None, **fixed: int) -> style.Figu
     figure = style.figure(max(8, 2.5 * len(view.steps)), 5.4 + 0.22 * len(sweeps))
     heights = [5, 0.15 + 0.22 * len(sweeps)]
     charts, key = figure.subfigures(2, squeeze=False, height_ratios=heights).flat
-    rows = charts.subplots(2, len(view.steps), sharex=True, sharey="row", squeeze=False)
+    rows = charts.subplots(2, len(view.steps), sharex=True, squeeze=False)
+    for axes in rows[0][1:]:  # throughputs keep their own scales, or the slow steps would lie flat
+        axes.sharey(rows[0][0])
+        axes.tick_params(labelleft=False)
     for quantity, row in zip((TIME, THROUGHPUT), rows, strict=True):
         for step, axes in zip(view.steps, row, strict=True):
             points = [view.point(step=step, **{view.along: x}) for x in xs]
@@ -114,10 +117,11 @@ def overlay(*saved: Saved, along: str | None = None, **fixed: int) -> style.Figu
                 draw_line(axes, own_xs, values, color=colour, marker=marker, label=label)
         for axes in row:
             dress(axes, view.along, xs, quantity, has_data=True)
-            axes.label_outer()
+            axes.set_ylabel("")
     for step, axes in zip(view.steps, rows[0], strict=True):
-        axes.set_title(step_label(step))
+        axes.set(title=step_label(step), xlabel="")
     rows[0][0].set_ylabel("time (log scale)")
+    rows[1][0].set_ylabel("GB/s of image")
     lines = rows[0][0].get_lines()
     legend = key.legend(lines, labels, loc="center", frameon=False)
     for text, line in zip(legend.get_texts(), lines, strict=True):

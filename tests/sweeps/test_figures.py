@@ -1,0 +1,124 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from sweeps.stand_in import StandIn, swept
+from tilelab.course import sweeps
+from tilelab.course.sweeps import Point, maps
+from tilelab.course.sweeps.pages import LESSONS
+from tilelab.course.sweeps.points import Measurement, grid
+from tilelab.errors import TilelabError
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")  # a collapsed layout, an empty axis
+
+
+def chart(figure, title):
+    return next(axes for axes in figure.axes if axes.get_title().startswith(title))
+
+
+def curve(axes, label):
+    (line,) = (line for line in axes.get_lines() if label in line.get_label())
+    return list(line.get_xdata()), list(line.get_ydata())
+
+
+def words(figure):
+    return "\n".join(text.get_text() for text in figure.findobj(lambda a: hasattr(a, "get_text")))
+
+
+def explored(**choices):
+    page = LESSONS[6]
+    view = replace(page.start, **choices)
+    result = swept(page.points(view), page.traced(view))
+    return page.draw(result, view), result
+
+
+def test_the_explorer_draws_the_measured_numbers():
+    figure, result = explored(tiles=32, images=3, steps=(3, 5), step=5)
+    sizes = [4, 8, 16, 32]
+    cub, pool, pinned = (
+        np.array([result.measured[Point(32, tiles, 3, step)].ms for tiles in sizes])
+        for step in (3, 4, 5)
+    )
+    megabytes = 9 * (32 * np.array(sizes)) ** 2 / 1e6
+    for title, expected in ("Time", pinned), ("Speedup", cub / pinned), ("Thr", megabytes / pinned):
+        assert curve(chart(figure, title), "Pinned") == (sizes, pytest.approx(list(expected)))
+    cells = chart(figure, "Gain of step 5 over step 4").texts
+    top_row = [cell.get_text().strip("()") for cell in cells if cell.get_position()[1] == 1]
+    assert top_row == [f"{gain:.2f}x" for gain in pool / pinned]
+    assert chart(figure, "Step 5 · 3 images, 32x32 tiles").patches
+    assert "Measured on Made-up GPU" in words(figure)
+
+
+def test_a_point_left_out_is_a_gap_in_every_chart():
+    figure, result = explored(tiles=250, images=3, steps=(1, 3), step=2)
+    gone = [Point(32, tiles, 3, 1) in result.left_out for tiles in LESSONS[6].start.scales["tiles"]]
+    assert gone[-1] and not gone[0]
+    assert list(np.isnan(curve(chart(figure, "Time"), "Serial")[1])) == gone
+    assert list(np.isnan(curve(chart(figure, "Speedup"), "CUB")[1])) == gone
+    assert chart(figure, "Gain").images[0].get_array().mask[-1, -1]
+    assert "points left out" in words(figure)
+    assert "No timeline for step 2" in words(figure)
+    assert figure.png()
+
+
+@pytest.mark.parametrize("lesson", LESSONS)
+def test_a_page_draws_with_nothing_measured(lesson):
+    page = LESSONS[lesson]
+    figure = page.draw(swept([]), page.start)
+    assert "left out" in words(figure)
+    assert figure.png()
+
+
+def test_a_gain_within_the_noise_is_not_shown_as_one():
+    before = Measurement(10, 9, 11, 10, setup_ms=1, runs=9)
+    noisy, clear = (Measurement(8, 7, high, 8, setup_ms=22, runs=9) for high in (9.5, 8.5))
+    assert maps.gain(before, noisy) == (0, "(1.25x)")
+    assert maps.gain(before, clear)[1] == "1.25x"
+    assert maps.gain(clear, before)[0] < 0
+    assert maps.gain(*(Measurement(ms, ms, ms, ms, 0, 9) for ms in (0.4, 0.2))) == (0, "(2.0x)")
+    assert maps.payback(before, noisy)[1] == "no gain"
+    assert maps.payback(before, clear)[1] == "11"  # 21 ms more set-up, at 2 ms a run
+
+
+def test_plot_runs_along_the_axis_that_was_swept():
+    figure = sweeps.plot(swept(grid((5, 6), 16, 12, 32, streams=(1, 2, 6))))
+    assert curve(chart(figure, "Time"), "Streams")[0] == [1, 2, 6]
+    result = swept(grid((5, 6), (4, 16), (1, 3, 12), 32, streams=3))
+    times = [StandIn().ms(Point(32, 4, images, 6)) for images in (1, 3, 12)]
+    figure = sweeps.plot(result, along="images", tiles=4)
+    assert curve(chart(figure, "Time"), "Streams") == ([1, 3, 12], times)
+
+
+def test_an_overlay_has_a_line_for_each_machine_in_the_slice_that_they_share(tmp_path):
+    slow = swept(grid((3, 4), (4, 64), 3, 32), gpu="Slow $x_$", slowness=4)
+    fast = swept(grid((3, 4), (4, 16, 64), (3, 12), 32), gpu="Fast")
+    sweeps.save(slow, tmp_path / "slow.json")
+    figure = sweeps.overlay(tmp_path / "slow.json", fast)
+    axes = chart(figure, "4. Memory pool")
+    (slow_x, slow_ms), (fast_x, fast_ms) = curve(axes, "Slow"), curve(axes, "Fast")
+    assert (slow_x, fast_x) == ([4, 64], [4, 16, 64])
+    assert slow_ms[-1] == pytest.approx(4 * fast_ms[-1], rel=1e-3)
+    assert figure.get_suptitle() == "3 images, tile width 32"
+    assert "different versions" not in words(figure)
+    assert figure.png()
+    assert "Slow $x_$, 2026-01-01 (no point in" in words(sweeps.overlay(slow, fast, images=12))
+
+
+def test_an_overlay_tells_apart_like_gpus_recordings_and_versions(tmp_path):
+    result = swept(grid(3, (4, 16), 1, 32))
+    for name in "first", "second":
+        sweeps.save(result, tmp_path / f"{name}.json")
+    recorded = replace(result, recorded=True, sources={})
+    shown = words(sweeps.overlay(*tmp_path.iterdir(), recorded))
+    for text in "first.json", "second.json", "(recorded)", "different versions":
+        assert text in shown
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [({"images": 5}, "no measured point with images=5"), ({"along": "x"}, "no axis 'x'")],
+)
+def test_a_slice_that_is_not_there_is_named(keywords, message):
+    with pytest.raises(TilelabError, match=message):
+        sweeps.plot(swept(grid(3, 4, 1, 32)), **keywords)

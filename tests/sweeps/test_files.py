@@ -1,0 +1,64 @@
+import csv
+import json
+
+import pytest
+
+from sweeps.stand_in import swept
+from tilelab.course import sweeps
+from tilelab.course.sweeps import Point
+from tilelab.course.sweeps.points import grid
+from tilelab.errors import FormatError
+
+POINTS = grid((1, 6), (4, 250), 3, 32, streams=2)
+
+
+@pytest.fixture
+def result():
+    return swept(POINTS, traced=POINTS[1:2], slowness=4, gpu='Made-up "GPU", à $5')
+
+
+def test_json_gives_back_times_timelines_and_reasons(result, tmp_path):
+    sweeps.save(result, tmp_path / "sweep.json")
+    loaded = sweeps.load(tmp_path / "sweep.json")
+    assert (loaded.machine, loaded.sources) == (result.machine, result.sources)
+    assert loaded.left_out == result.left_out != {}
+    assert loaded.measured.keys() == result.measured.keys()
+    for point, was in result.measured.items():
+        now = loaded.measured[point]
+        assert (now.runs, now.timeline) == (was.runs, was.timeline)
+        for name in "ms", "low_ms", "high_ms", "wall_ms", "setup_ms":
+            assert getattr(now, name) == pytest.approx(getattr(was, name), rel=1e-4)
+
+
+def test_csv_has_a_row_for_each_point_and_no_time_for_one_left_out(result, tmp_path):
+    sweeps.save_csv(result, tmp_path / "sweep.csv")
+    with (tmp_path / "sweep.csv").open(encoding="utf-8", newline="") as file:
+        rows = {(row["step"], row["tiles"]): row for row in csv.DictReader(file)}
+    assert len(rows) == 4
+    slow, fast = rows["1", "250"], rows["6", "250"]
+    assert (slow["ms"], slow["gbps"]) == ("", "") and "would take" in slow["left_out"]
+    assert (fast["gpu"], fast["bytes"], fast["left_out"]) == (result.machine.gpu, "576000000", "")
+    assert float(fast["ms"]) == pytest.approx(result.measured[Point(32, 250, 3, 6, 2)].ms, 1e-4)
+    assert float(fast["gbps"]) == pytest.approx(576 / float(fast["ms"]), 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda stored: stored.update(version=99), "newer tilelab"),
+        (lambda stored: stored.update(format="tilelab.ladder"), "not a tilelab sweep"),
+        (lambda stored: stored.pop("measured"), "damaged"),
+        (lambda stored: stored["machine"].update(gpu=None), "names no GPU"),
+        (lambda stored: stored["measured"][0].update(ms=-1), "times must be positive"),
+        (lambda stored: stored["measured"][0].update(step=9), "no step 9"),
+        (lambda stored: stored["measured"][1].update(spans="7 7 7 7"), "damaged"),
+    ],
+)
+def test_a_damaged_or_newer_file_is_refused_by_name(result, tmp_path, damage, message):
+    path = tmp_path / "mine.json"
+    sweeps.save(result, path)
+    stored = json.loads(path.read_text())
+    damage(stored)
+    path.write_text(json.dumps(stored))
+    with pytest.raises(FormatError, match=f"mine.json: .*{message}"):
+        sweeps.load(path)

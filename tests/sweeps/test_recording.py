@@ -1,0 +1,45 @@
+import warnings
+from dataclasses import replace
+from itertools import product
+
+import pytest
+
+from sweeps.stand_in import swept
+from tilelab.course import sweeps
+from tilelab.course.sweeps import estimate, recording
+from tilelab.course.sweeps.pages import LESSONS
+from tilelab.course.sweeps.view import scales_of
+
+
+def test_the_recording_is_whole_and_small():
+    recorded = sweeps.recorded_grid()
+    assert recorded.origin.startswith("Recorded on NVIDIA")
+    assert {*recorded.measured, *recorded.left_out} == set(recording.POINTS)
+    assert {point.step for point in recorded.left_out} <= set(estimate.SERIAL_STEPS)
+    traced = {point for point, found in recorded.measured.items() if found.timeline}
+    assert traced == recording.TRACED - recorded.left_out.keys()
+    assert recording.PATH.stat().st_size < 250_000
+    if sweeps.grid_is_stale():
+        warnings.warn("The sweep grid is stale: run `make record` on a GPU.", stacklevel=1)
+
+
+@pytest.mark.parametrize("lesson", LESSONS)
+def test_every_setting_of_the_controls_stays_within_the_recording(lesson):
+    page, scales, held = LESSONS[lesson], scales_of(recording.POINTS), set(recording.POINTS)
+    offered = {**scales, "step": range(2, 7), "along": ("tiles", "images"), "steps": [range(1, 7)]}
+    offered["tiles"] = offered["tiles"][-1:]  # which covers the smaller ones
+    for values in product(*(offered[name] for name in page.controls)):
+        view = replace(page.start, scales=scales, **dict(zip(page.controls, values, strict=True)))
+        assert page.points(view) <= held
+
+
+def test_a_grid_is_stale_when_it_is_missing_short_or_of_other_code(monkeypatch, tmp_path):
+    monkeypatch.setattr(recording, "PATH", tmp_path / "sweep.json")
+    assert sweeps.grid_is_stale()
+    whole = swept(recording.POINTS)
+    assert len(whole.sources) == 9  # six steps, three kernels
+    edited = replace(whole, sources=whole.sources | {"kernels/gray.cu": "before"})
+    for stored, stale in (whole, False), (swept(recording.POINTS[1:]), True), (edited, True):
+        sweeps.save(stored, recording.PATH)
+        assert sweeps.grid_is_stale() == stale
+    assert "older version of kernels/gray.cu" in sweeps.recorded_grid().origin
