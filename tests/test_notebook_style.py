@@ -47,14 +47,20 @@ def test_ordinary_cells_read_nothing_from_gpu_cells(path):
             from_gpu -= writes | imports
 
 
-def test_solving_an_exercise_keeps_every_recording(path):
-    def keys(cells):
-        lineage = Lineage()
-        visited = [(cell, lineage.visit(cell, body_of(cell), {})) for cell in cells]
-        return [key for cell, key in visited if needs_gpu(cell)]
+def keys(cells):
+    lineage = Lineage()
+    visited = [(cell, lineage.visit(cell, body_of(cell), {})) for cell in cells]
+    return {key for cell, key in visited if needs_gpu(cell)}
 
+
+def test_running_cells_again_keeps_every_recording(path):
     cells = code_of(path)
-    assert keys(cell + "\n# solved" * ("TODO" in cell) for cell in cells) == keys(cells)
+    assert keys(cell for cell in cells for _ in range(2)) == keys(cells * 2) == keys(cells)
+
+
+def test_solving_an_exercise_keeps_every_recording(path):
+    cells = code_of(path)
+    assert keys(cell + "\nsolved = True" * ("TODO" in cell) for cell in cells) == keys(cells)
 
 
 def test_links_lead_somewhere(path):

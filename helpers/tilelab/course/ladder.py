@@ -10,6 +10,7 @@ from tilelab import reference
 from tilelab.course import plots, replay, show, style
 from tilelab.measure.ceilings import pinned_upload_gbps
 from tilelab.measure.machine import this_machine
+from tilelab.measure.memory import NotEnoughMemoryError
 from tilelab.measure.results import Ladder, Rung
 from tilelab.measure.timing import time_text
 from tilelab.measure.workload import Workload
@@ -51,7 +52,9 @@ def _measure_each(
             try:
                 rungs[step] = measure(step, images, tile, workers, expected)
             except Exception as error:
-                if step not in _yours.values():
+                # A learner's bug, or a rival too big for this GPU, shouldn't cost the other rungs.
+                too_big = step.number is None and isinstance(error, NotEnoughMemoryError)
+                if not (too_big or step in _yours.values()):
                     raise
                 show.warning(f"{step.label} failed on this workload, and is left out. {error}")
     return rungs

@@ -7,8 +7,11 @@ however indirectly, is as it was when recorded. That is what a cell's key stands
 import ast
 import dis
 import hashlib
+import tokenize
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from io import StringIO
 from types import CodeType
 
 from tilelab.measure.workload import Workload
@@ -21,9 +24,20 @@ def digest(*parts: str) -> str:
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:16]
 
 
-def text_digest(cell: str) -> str:
-    """The same for cells that differ only in blank lines and trailing spaces."""
-    return digest(*filter(None, map(str.rstrip, cell.splitlines())))
+def text_digest(text: str) -> str:
+    """The same for texts that differ only in blank lines and trailing spaces."""
+    return digest(*filter(None, map(str.rstrip, text.splitlines())))
+
+
+def cell_digest(cell: str) -> str:
+    """The same for cells that differ only in comments and blank space at the ends of lines."""
+    lines = cell.split("\n")
+    with suppress(tokenize.TokenError, SyntaxError):  # the rest of a broken cell counts as it is
+        for token in tokenize.generate_tokens(StringIO(cell).readline):
+            if token.type == tokenize.COMMENT:
+                row, column = token.start
+                lines[row - 1] = lines[row - 1][:column]
+    return text_digest("\n".join(lines))
 
 
 def needs_gpu(cell: str) -> bool:
@@ -104,8 +118,9 @@ class Lineage:
             # Plain values count too: a widget or a file can change them with no edit.
             plain = not setter.on_gpu and type(value) in (str, int, bool, Workload)
             facts.append(f"{name} {setter.key} {value if plain else None!r}")
-        visited = _Cell(digest(text_digest(cell), *facts), frozenset(reads), needs_gpu(cell))
-        self._setter.update(dict.fromkeys(writes, visited))
+        visited = _Cell(digest(cell_digest(cell), *facts), frozenset(reads), needs_gpu(cell))
+        # A name that is read and has no setter is a module, and np.sort(a) doesn't change np.
+        self._setter.update(dict.fromkeys(writes - (reads - self._setter.keys()), visited))
         for name in imports:
             self._setter.pop(name, None)
         return visited.key

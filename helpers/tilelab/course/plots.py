@@ -167,9 +167,9 @@ def payback(pinning: Pinning, recorded: bool) -> style.Figure:
     uses = range(max(10, 2 * (needed or 0)) + 1)
     figure = style.figure(8, 3.8)
     axes = figure.subplots()
-    axes.plot(uses, [n * pinning.pageable_ms for n in uses], label="pageable")
     pinned = [pinning.pin_ms + n * pinning.pinned_ms for n in uses]
-    axes.plot(uses, pinned, "--", label="pin once, then upload")
+    axes.plot(uses, pinned, label="pin once, then upload")
+    axes.plot(uses, [n * pinning.pageable_ms for n in uses], "--", label="pageable")
     if needed:
         axes.axvline(needed, color=style.INK, linewidth=0.8)
     verdict = f"pays from upload {needed} on" if needed else "never pays here"

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from nbformat import NotebookNode
 
 from tilelab.course import notebook_files, replay
-from tilelab.course.lineage import digest, needs_gpu, text_digest
+from tilelab.course.lineage import cell_digest, digest, needs_gpu
 from tilelab.course.session import KEY_MIME, RECORDING
 from tilelab.errors import FormatError, TilelabError
 from tilelab.files import replacing
@@ -34,7 +34,7 @@ def _lesson_code(notebook: NotebookNode) -> list[str]:
 
 
 def _code_digest(notebook: NotebookNode) -> str:
-    return digest(*map(text_digest, _lesson_code(notebook)))
+    return digest(*map(cell_digest, _lesson_code(notebook)))
 
 
 def why_stale(path: Path) -> str | None:
@@ -97,7 +97,7 @@ def tidy(notebook: NotebookNode) -> dict[str, replay.RecordedCell]:
         if needs_gpu(cell.source):
             if key is None:
                 raise RecordError("A %%gpu cell comes before the notebook's start(...). Move it.")
-            recorded[key] = replay.RecordedCell(text_digest(cell.source), kept)
+            recorded[key] = replay.RecordedCell(cell_digest(cell.source), kept)
     return recorded
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from tilelab import gpu
 from tilelab.course import replay
-from tilelab.course.lineage import GPU_MAGIC, Lineage, body_of, needs_gpu, text_digest
+from tilelab.course.lineage import GPU_MAGIC, Lineage, body_of, cell_digest, needs_gpu
 from tilelab.errors import FormatError, TilelabError
 from tilelab.measure.machine import busy_warning, this_machine
 
@@ -28,7 +28,7 @@ class _Session:
         except SyntaxError:  # running the cell reports it
             return
         self.key = self.lineage.visit(cell, python, self.shell.user_ns)
-        self.text = text_digest(cell)
+        self.text = cell_digest(cell)
         if needs_gpu(cell) and os.environ.get(RECORDING) == "1":
             self.shell.display_pub.publish({KEY_MIME: {"key": self.key}})
 

@@ -67,7 +67,8 @@ def diff(old: Source, new: Source) -> None:
     rows = "\n".join(
         f'<span style="background:{_TINTS[line[0]]}">{escape(line)}</span>' for line in lines
     )
-    html = f'<b>{title}</b><pre style="font:13px/1.35 monospace;white-space:pre;overflow-x:auto">{rows}</pre>'
+    look = "font:13px/1.35 monospace;white-space:pre;overflow-x:auto"
+    html = f'<b>{title}</b><pre style="{look}">{rows}</pre>'
     display(_html(html, "\n".join([title, *lines])), raw=True)
 
 
@@ -89,7 +90,14 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
     display(_html(html, table_text(header, rows)), raw=True)
 
 
+def _in_notebook() -> bool:
+    return hasattr(get_ipython(), "kernel")
+
+
 def _box(text: str, rgb: str) -> None:
+    if not _in_notebook():
+        print(text)
+        return
     look = f"border-left:4px solid rgb({rgb});background:rgba({rgb},.1);padding:4px 10px"
     body = escape(text).replace("\n", "<br>")
     display(_html(f'<div style="{look}">{body}</div>', text), raw=True)
@@ -112,7 +120,7 @@ class Progress:
         self._bar: Any = None
 
     def __enter__(self) -> Self:
-        if self._total and hasattr(get_ipython(), "kernel"):
+        if self._total and _in_notebook():
             self._handle = display({"text/plain": ""}, raw=True, display_id=True)
         elif self._total:
             self._bar = tqdm(total=self._total, leave=False, disable=None, file=sys.stderr)

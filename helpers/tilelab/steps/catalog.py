@@ -36,7 +36,8 @@ def _step(
 _WHY_NO_GAIN = {
     2: "ranges only put names on the work; they were never meant to speed it up",
     3: "with so few or such small tiles, the sort was not what took the time",
-    4: "allocating took too little of the time, next to the copies and kernels, to show",
+    4: "allocating took too little of the time to show beside the copies, which vary from run to "
+    "run; smaller images give it a larger share",
     5: "the copies were too small, or too little of the time, for a faster copy to show",
     6: "overlap needs several images that each keep the GPU busy for longer than Python takes "
     "to queue the next, and room below the bus floor; this run lacked one of those",
