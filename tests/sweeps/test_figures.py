@@ -105,6 +105,11 @@ def test_an_overlay_has_a_line_for_each_machine_in_the_slice_that_they_share(tmp
     assert "Slow $x_$, 2026-01-01 (no point in" in words(sweeps.overlay(slow, fast, images=12))
 
 
+def test_an_overlay_has_no_column_for_a_step_outside_its_slice():
+    figure = sweeps.overlay(swept(grid(3, (4, 16), 3, 32)), swept(grid(1, 4, 12, 32)))
+    assert [axes.get_title() for axes in figure.axes] == ["3. CUB", ""]
+
+
 def test_an_overlay_tells_apart_like_gpus_recordings_and_versions(tmp_path):
     result = swept(grid(3, (4, 16), 1, 32))
     for name in "first", "second":

@@ -81,7 +81,8 @@ def _labels(saved: Sequence[Saved], sweeps: Sequence[Sweep]) -> list[str]:
     """Each machine's name, with its file's where a class has several of one GPU."""
     names = [f"{each.machine}{' (recorded)' * each.recorded}" for each in sweeps]
     files = [
-        f"no. {n}" if isinstance(each, Sweep) else str(each) for n, each in enumerate(saved, 1)
+        f"no. {n}" if isinstance(each, Sweep) else "/".join(Path(each).parts[-2:])
+        for n, each in enumerate(saved, 1)
     ]
     counts = Counter(names)
     return [f"{n}: {file}" if counts[n] > 1 else n for n, file in zip(names, files, strict=True)]
@@ -96,6 +97,8 @@ def overlay(*saved: Saved, along: str | None = None, **fixed: int) -> style.Figu
     view = _best_view(sweeps, along, fixed)
     xs, labels = view.upto(view.along), _labels(saved, sweeps)
     shown = set(Curves(TIME).points(view))
+    drawn = {point.step for sweep in sweeps for point in shown & sweep.measured.keys()}
+    view = replace(view, steps=tuple(sorted(drawn)))
     figure = style.figure(max(8, 2.5 * len(view.steps)), 5.4 + 0.22 * len(sweeps))
     heights = [5, 0.15 + 0.22 * len(sweeps)]
     charts, key = figure.subfigures(2, squeeze=False, height_ratios=heights).flat
