@@ -24,7 +24,7 @@ MISTAKES = {
     ],
     "P.2": [
         ("missing barrier", "__syncthreads();", ""),
-        ("not every thread reaches", "__syncthreads();", "if (inside) __syncthreads();"),
+        ("not every thread reaches", "__syncthreads();", "if (!inside) return; __syncthreads();"),
         ("not inside the image", "tile[threadIdx.y][threadIdx.x]", "tile[y][x]"),
         ("not from `TILE`", TURNED, "tile[TILE - 1 - threadIdx.y][TILE - 1 - threadIdx.x]"),
         ("left to right only", "rows - 1 - threadIdx.y", "threadIdx.y"),
