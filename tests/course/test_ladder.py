@@ -82,7 +82,7 @@ def test_run_shows_no_recording_for_another_workload(capsys):
     printed = capsys.readouterr()
     assert printed.out == ""
     assert "needs a GPU" in printed.err
-    assert "--tiles 96 --images 3" in printed.err
+    assert "--tiles 72 --images 6" in printed.err
 
 
 @pytest.mark.no_gpu

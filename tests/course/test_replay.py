@@ -1,11 +1,10 @@
 """Recording and replay, in real kernels."""
 
 import json
-import shutil
 
 import nbformat
 import pytest
-from nbformat.v4 import new_code_cell, new_notebook, new_output
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from tilelab.course import record, replay
 from tilelab.course.lineage import needs_gpu
@@ -37,7 +36,7 @@ def only(cells, word):
 @pytest.mark.no_gpu
 @pytest.mark.slow
 def test_a_changed_workload_shows_no_recorded_ladder():
-    cells = gpu_cells_after("Workload(tiles=96", "Workload(tiles=48")
+    cells = gpu_cells_after("workload = Workload(tiles=", "workload = Workload(tiles=1")
     for word in "climb(", "steps.timeline(4":
         assert only(cells, word).startswith("Not run: this cell needs a GPU, and the recording is")
         assert "Figure" not in only(cells, word)
@@ -79,10 +78,13 @@ def test_recording_format_1_opens_whole(tmp_path):
 
 
 def test_only_code_makes_a_notebook_stale(tmp_path, monkeypatch):
-    monkeypatch.setattr(replay, "changed", lambda sources: [])
-    path = tmp_path / LESSON.name
-    notebook = nbformat.read(shutil.copy(LESSON, path), 4)
-    notebook.cells[0].source += "\nMore prose."
+    monkeypatch.setattr(replay, "FOLDER", tmp_path)
+    path = tmp_path / "mine.ipynb"
+    notebook = new_notebook(cells=[new_code_cell(START, execution_count=1)])
+    machine, code = Machine("Test GPU", "2026-01-01"), record._code_digest(notebook)
+    replay.Recording(machine, {}, code, 1, {}).save(replay.path_of("mine"))
+    notebook.cells[0].source += "  # a comment"
+    notebook.cells.append(new_markdown_cell("Prose."))
     nbformat.write(notebook, path)
     assert record.why_stale(path) is None
     notebook.cells.append(new_code_cell("1"))

@@ -24,7 +24,7 @@ def _digest_of(name: str) -> str:
 def source_digests(tuned: bool = False) -> dict[str, str]:
     """A digest of each step and kernel, and with `tuned` of the code behind tile_medians too."""
     patterns = ["steps/s[0-9]_*.py", "steps/plain_*.py", "kernels/*.cu"]
-    patterns += ["fast/*.py", "kernels/fast/*.cu*"] if tuned else []
+    patterns += ["fast/*.py", "kernels/fast/*.cu*", "kernels/beyond/*.cu"] if tuned else []
     paths = sorted(path for pattern in patterns for path in PACKAGE.glob(pattern))
     names = (path.relative_to(PACKAGE).as_posix() for path in paths)
     return {name: _digest_of(name) for name in names}

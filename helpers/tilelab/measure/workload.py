@@ -33,8 +33,8 @@ def require_tile_width(tile: int) -> None:
 class Workload:
     """`images` square images of `tiles` x `tiles` tiles, shared among `workers` threads."""
 
-    tiles: int = 96
-    images: int = 3
+    tiles: int = 72
+    images: int = 6
     tile: int = 32
     workers: int = 3
     pattern: str = "random"

@@ -13,6 +13,9 @@ class Workers:
 
     def __init__(self, count: int, start: Callable[[], object] | None = None) -> None:
         self._threads = [ThreadPoolExecutor(1, f"worker {n}", start) for n in range(count)]
+        # Start them while they have no work: `close` can't wait for one whose start is interrupted.
+        for thread in self._threads:
+            thread.submit(int).result()
 
     def map(self, function: Callable[[int], T], items: int) -> list[T]:
         """[function(0), function(1), ...]. An error or interrupt stops every worker first."""
