@@ -68,8 +68,11 @@ def recorded_ladder(workload: Workload) -> Ladder:
 def are_stale() -> bool:
     if not all(path.exists() for path in (PATH, *LADDERS.values())):
         return True
-    recorded = [_recorded().sources, *(recorded_ladder(workload).sources for workload in LADDERS)]
-    return any(replay.changed(sources) for sources in recorded)
+    ladders = {str(workload): recorded_ladder(workload) for workload in LADDERS}
+    return bool(replay.changed(_recorded().sources)) or any(
+        ladder.workload != wanted or replay.changed(ladder.sources)
+        for wanted, ladder in ladders.items()
+    )
 
 
 def record() -> None:
