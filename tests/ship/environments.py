@@ -86,14 +86,17 @@ class Environment:
         }
 
     @contextmanager
-    def kernel(self, cwd, **variables):
+    def kernel(self, cwd, with_gpu=False):
+        """A running kernel, from which any GPU is hidden unless `with_gpu`."""
         from jupyter_client import KernelManager
         from jupyter_client.kernelspec import KernelSpec
 
         manager = KernelManager()
         argv = [str(self.python), "-m", "ipykernel_launcher", "-f", "{connection_file}"]
         manager._kernel_spec = KernelSpec(argv=argv, language="python")
-        settings = {"IPYTHONDIR": str(self.folder / "ipython"), **variables}
+        settings = {"IPYTHONDIR": str(self.folder / "ipython")}
+        if not with_gpu:
+            settings["CUDA_VISIBLE_DEVICES"] = ""
         manager.start_kernel(cwd=str(cwd), env=ENVIRON | settings)
         client = manager.client()
         try:

@@ -38,7 +38,7 @@ def after_first_notebook(colab_gpu, self_contained, tmp_path_factory):
     before = colab_gpu.versions()
     assert "tilelab" not in before
     empty = tmp_path_factory.mktemp("content")
-    with colab_gpu.kernel(empty) as kernel:
+    with colab_gpu.kernel(empty, with_gpu=True) as kernel:
         shown = kernel.run_all(shutil.copy(self_contained / FIRST, empty))
         again = kernel.run(setup_of(empty / FIRST).source)
         assert (again.text, again.error) == ("", "")
@@ -73,7 +73,7 @@ def test_every_notebook_runs_without_cupy_or_nvtx(
     with without_nvidia.kernel(tmp_path) as kernel:
         shown = kernel.run_all(shutil.copy(self_contained / notebook, tmp_path))
     assert "Recorded on" in shown
-    assert "Not run:" not in shown, "a recording is missing, or of other cells"
+    assert re.findall("Not run: .*", shown) == []
 
 
 def test_a_cpu_runtime_is_told_how_to_get_a_t4(without_nvidia, self_contained, tmp_path):
@@ -94,7 +94,7 @@ def run_pytest(environment, *arguments):
 
 @pytest.mark.usefixtures("after_first_notebook")
 def test_every_kernel_compiles_with_colabs_cupy_and_nvrtc(colab_gpu):
-    ask = "import cupy.cuda.nvrtc; print(cupy.__version__, *cupy.cuda.nvrtc.getVersion())"
+    ask = "import cupy; from cupy.cuda import nvrtc; print(cupy.__version__, *nvrtc.getVersion())"
     assert run(colab_gpu.python, "-c", ask).stdout.split() == ["14.0.1", "12", "8"]
     passed, skipped = run_pytest(colab_gpu, "-m", "nvrtc and not gpu and not no_gpu")
     assert passed > 0

@@ -34,7 +34,7 @@ def run_course(environment, folder, notebook):
     run(tilelab, "notebooks", "my course", cwd=folder)
     course = folder / "my course"
     assert sorted(path.relative_to(course) for path in course.rglob("*.ipynb")) == NOTEBOOKS
-    with environment.kernel(course, CUDA_VISIBLE_DEVICES="") as kernel:
+    with environment.kernel(course) as kernel:
         shown = kernel.run_all(course / notebook)
         data = kernel.run("from tilelab import files; print(files.DATA)").text
     assert str(environment.site_packages) in data
