@@ -28,6 +28,13 @@ FAULTY = {
         "missing barrier",
         "__shared__ int s[64];\ns[t] = t;\nout[t] = s[0];  // here",
     ),
+    **{
+        f"{fence} for a barrier": (
+            "missing barrier",
+            f"__shared__ int s[64];\ns[t] = t;\n{fence}();\nout[t] = s[0];  // here",
+        )
+        for fence in ("__threadfence", "__threadfence_block")
+    },
     "second barrier forgotten": (
         "missing barrier",
         "__shared__ int s[64];\ns[t] = t;\n__syncthreads();\nint v = s[63 - t]; // here\ns[t] = v;",

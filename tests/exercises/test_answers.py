@@ -148,3 +148,11 @@ EVERY_TIED_THREAD_WRITES = [
 def test_another_right_answer_is_correct_too(number, changes):
     verdict = printed(number).run(printed(number).altered(*changes))
     assert verdict.passed, verdict
+
+
+@pytest.mark.nvrtc
+def test_what_only_the_hosts_compiler_accepts_is_not_correct():
+    helper = ('extern "C"', 'int at(int x, int y, int w) { return y * w + x; }\nextern "C"')
+    exercise = printed("1.1")
+    verdict = exercise.run(exercise.altered(helper, ("y * width + x", "at(x, y, width)")))
+    assert "doesn't compile" in verdict.message

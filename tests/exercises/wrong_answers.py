@@ -6,6 +6,7 @@ KERNELS = {
     "1.1": [
         ("global index in shared memory", ("threadIdx.y * columns + threadIdx.x", "y * width + x")),
         ("missing barrier", BARRIER),
+        ("missing barrier", ("__syncthreads();", "__threadfence_block();")),
         ("edge tiles", ("threadIdx.y * columns +", "threadIdx.y * TILE +")),
         ("x and y are swapped", ("gray[y * width + x]", "gray[x * width + y]")),
         ("width and height are mixed up", ("gray[y * width + x]", "gray[y * height + x]")),

@@ -117,6 +117,23 @@ def test_a_second_run_updates_its_results_and_does_not_read_them(medians):
     assert np.array(Image.open("photo.medians.png")).item() == 2
 
 
+def test_a_later_run_keeps_the_result_of_another_file_of_that_name(medians):
+    put("a/x.png", 1)
+    put("b/x.png", 2)
+    assert "(replaced)" not in medians("b", "--out", "out")[1] + medians("a", "--out", "out")[1]
+    assert medians("a", "b", "--out", "out")[1].count("(replaced)") == 2
+    assert grays("out") == {"x.medians.png": 2, "x-2.medians.png": 1}
+
+
+def test_linked_folders_are_searched_once_and_numbers_are_not_extensions(medians):
+    put("elsewhere/IMG.001", 1)
+    put("in/IMG.002", 2)
+    Path("in/linked").symlink_to("../elsewhere")
+    Path("elsewhere/loop").symlink_to("../in")
+    assert medians("in", "--out", "out")[0] == 0
+    assert grays("out") == {"IMG.001.medians.png": 1, "IMG.002.medians.png": 2}
+
+
 def test_what_a_folder_contributes(medians):
     put("in/deeper/A.JPG", 1)
     put("in/scan", 2)

@@ -179,3 +179,22 @@ def test_a_200_megapixel_phone_photo(load):
 def test_bad_options(load, options):
     with pytest.raises(ImageError, match="must be"):
         load(encode(scene(), "PNG"), **options)
+
+
+def test_a_refusal_shows_the_excess(tmp_path):
+    message = refusal(tmp_path / "a", sample("PNG"), max_megapixels=0.003)
+    assert "0.0031 megapixels, over the limit of 0.003" in message
+
+
+def test_a_jpeg_with_a_hole_before_its_end_marker_is_named():
+    whole = sample("JPEG")
+    assert read_image("whole.jpg", whole)[1] == []
+    (note,) = read_image("holed.jpg", whole[: len(whole) // 2] + b"\xff\xd9")[1]
+    assert note.startswith("holed.jpg: ends in flat gray")
+
+
+def test_a_lab_tiff_gets_no_warning(tmp_path):
+    Image.new("RGB", (8, 8), (200, 90, 30)).convert("LAB").save(tmp_path / "lab.tif")
+    picture, notes = read_image(tmp_path / "lab.tif")
+    assert notes == []
+    assert np.abs(picture - np.array([200, 90, 30])).max() <= 3

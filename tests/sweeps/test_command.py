@@ -88,3 +88,18 @@ def test_without_a_gpu_other_points_are_refused(folder, capsys):
     assert main(["sweep", "--tiles", "4", "5"]) == 1
     assert "The recording has --tile 8 16 32 --tiles 4 8 16" in capsys.readouterr().err
     assert not folder.exists()
+
+
+@pytest.mark.no_gpu
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--out taken", "taken: can't write there (it is a file)"),
+        ("--overlay mine.csv", "Give the .json beside it"),
+        ("--steps 1 --tiles 64 --images 12", "left out every one"),
+    ],
+)
+def test_slips_get_their_cure(words, message, tmp_path, capsys):
+    (tmp_path / "taken").touch()
+    assert main(["sweep", *words.split()]) == 1
+    assert message in capsys.readouterr().err

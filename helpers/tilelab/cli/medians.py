@@ -4,7 +4,6 @@ import argparse
 import logging
 import os
 import sys
-import tempfile
 import time
 import warnings
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from tilelab import gpu
+from tilelab.cli._arguments import check_writable
 from tilelab.errors import TilelabError
 from tilelab.fast import choose_backend, tile_medians
 from tilelab.fast.inputs import check_tile
@@ -73,7 +73,7 @@ def run(args: argparse.Namespace) -> int:
         print(f"Skipped, not in an image format that tilelab reads: {names}{more}")
     if not found.files:
         return 1
-    _check_writable(args.out)
+    check_writable(args.out)
     print(f"Backend: {_describe(backend)}", flush=True)
     written = _convert_all(found.files, backend, args)
     print(
@@ -86,10 +86,11 @@ def run(args: argparse.Namespace) -> int:
 def _convert_all(files: list[Path], backend: str, args: argparse.Namespace) -> int:
     """Report on each file as it is done, and give the number that were written."""
     outputs = name_outputs(files, args.out, args.format)
+    existing = {file for file in files if os.path.lexists(outputs[file])}
 
     def convert(file: Path) -> list[str]:
         image, notes = read_image(file, value_range=args.range, max_megapixels=args.max_megapixels)
-        write_medians(outputs[file], tile_medians(image, args.tile, backend))
+        write_medians(outputs[file], tile_medians(image, args.tile, backend), file)
         return notes
 
     cost = partial(memory_needed, max_megapixels=args.max_megapixels)
@@ -110,7 +111,7 @@ def _convert_all(files: list[Path], backend: str, args: argparse.Namespace) -> i
             except OSError as error:
                 _complain(f"{name}: can't write {output} ({error.strerror or error}).")
             else:
-                tqdm.write(f"{name} -> {output}")
+                tqdm.write(f"{name} -> {output}{' (replaced)' * (file in existing)}")
                 written += 1
             progress.update()
     return written
@@ -127,17 +128,6 @@ def _describe(backend: str) -> str:
         properties = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)
         return f"GPU ({properties['name'].decode()})"
     return f"CPU ({gpu.why_no_gpu() or 'as asked'})"
-
-
-def _check_writable(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
-        raise TilelabError(
-            f"{printable(folder)}: can't write there ({cause}). Choose another folder with --out."
-        ) from None
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from tilelab import gpu
-from tilelab.cli._arguments import positive
+from tilelab.cli._arguments import check_writable, positive
 from tilelab.errors import NoGpuError
 from tilelab.files import replacing
 from tilelab.measure.machine import busy_warning
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     if not gpu.has_gpu():
         _run_without_gpu(workload)
         return 0
-    args.out.mkdir(parents=True, exist_ok=True)  # a bad folder fails before the long part
+    check_writable(args.out)
     if busy := busy_warning():
         print(busy, file=sys.stderr)
     ladder = measure_workload(workload)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tilelab import gpu
-from tilelab.cli._arguments import positive
+from tilelab.cli._arguments import check_writable, positive
 from tilelab.errors import NoGpuError, TilelabError
 from tilelab.files import replacing
 from tilelab.measure.machine import busy_warning
@@ -89,7 +89,7 @@ def _measure(points: "list[Point]", args: argparse.Namespace) -> None:
         for point, reason in plan.left_out.items():
             print(f"  {point}: {reason}")
         return
-    args.out.mkdir(parents=True, exist_ok=True)  # a bad folder fails before the long part
+    check_writable(args.out)
     if busy := busy_warning():
         print(busy, file=sys.stderr)
     try:
@@ -116,8 +116,12 @@ def _replay(points: "list[Point]", folder: Path) -> None:
             f"Measuring {missing[0]} needs a GPU, but {gpu.why_no_gpu()}. "
             f"The recording has {offer}."
         )
+    check_writable(folder)
     print(f"No GPU: {gpu.why_no_gpu()}. This is a recording, and its files say so.")
-    _report(recorded.only(points, otherwise=""), folder)
+    result = recorded.only(points, otherwise="")
+    _report(result, folder)
+    if not result.measured:
+        raise TilelabError("The recording left out every one of these points. Choose smaller ones.")
 
 
 def _report(result: "Sweep", folder: Path) -> Path:
@@ -145,6 +149,10 @@ def _overlay(args: argparse.Namespace) -> None:
                 f"--overlay draws every step along one axis. Drop --{name}"
                 + ("." if name == "steps" else ", or give it one value.")
             )
+    for path in args.overlay:
+        if path.suffix == ".csv":
+            raise TilelabError(f"{path}: a CSV is for other programs. Give the .json beside it.")
+    check_writable(args.out)
     figure = overlay(*args.overlay, **{name: value for name, (value,) in given.items()})
     _save_plot(figure, _unused(args.out, "overlay")[-1])
 

@@ -86,7 +86,9 @@ def start(notebook: str) -> None:
     _session.notebook = notebook
 
     if reason := gpu.why_no_gpu():
-        cure = GET_A_T4 if "google.colab" in sys.modules else "The command tilelab doctor says more."
+        cure = (
+            GET_A_T4 if "google.colab" in sys.modules else "The command tilelab doctor says more."
+        )
         show.warning(
             f"No GPU: {reason}. The notebook still works. Cells marked {GPU_MAGIC} show a labelled "
             f"recording of a real run, and all the others run here.\n{cure}"

@@ -66,6 +66,11 @@ def run_kernel(
     return outcome
 
 
+def compile_kernel(code: str, name: str, file: str, defines: Mapping[str, int]) -> Outcome | None:
+    """What NVRTC makes of a kernel: "compile error" or "needs gpu". None where it is missing."""
+    return emulator.compile_only(Job(code, name, (), file, defines, None, False, False, timeout=0))
+
+
 def _require_a_line(outcome: Outcome) -> None:
     if not (outcome.ok or outcome.line):
         raise RecordingError(

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from tilelab.images import formats
-from tilelab.images.outputs import is_output
+from tilelab.images.outputs import head_of, is_output
 from tilelab.images.problems import printable
 
 T = TypeVar("T")
@@ -44,10 +44,16 @@ def _search(top: Path, found: Found) -> None:
         )
 
     before = len(found.files) + len(found.problems)
-    for folder, subfolders, names in os.walk(top, onerror=unreadable):
-        subfolders[:] = _visible(subfolders)
+    visited = set()  # a link can lead back to a folder above it
+    for folder, subfolders, names in os.walk(top, onerror=unreadable, followlinks=True):
+        visited.add(os.path.realpath(folder))
+        subfolders[:] = [
+            name
+            for name in _visible(subfolders)
+            if os.path.realpath(Path(folder, name)) not in visited
+        ]
         for file in (Path(folder, name) for name in _visible(names)):
-            head = _head(file)
+            head = head_of(file)
             if is_output(file, head):
                 continue
             # A broken photo.jpg must be reported, not passed over like notes.txt.
@@ -59,16 +65,6 @@ def _search(top: Path, found: Found) -> None:
 
 def _visible(names: list[str]) -> list[str]:
     return sorted(name for name in names if not name.startswith("."))
-
-
-def _head(file: Path) -> bytes:
-    try:
-        if not file.is_file():  # opening a pipe would wait for ever
-            return b""
-        with file.open("rb") as stream:
-            return stream.read(1024)
-    except OSError:
-        return b""
 
 
 def in_parallel(

@@ -76,8 +76,9 @@ def _canvas(kind: str, head: bytes) -> tuple[int, int]:
 def _check_size(width: int, height: int, max_megapixels: float) -> None:
     megapixels = width * height / 1e6
     if megapixels > max_megapixels:
+        digits = next((n for n in range(1, 6) if round(megapixels, n) > max_megapixels), 6)
         raise Refusal(
-            f"{width:,} x {height:,} is {megapixels:,.1f} megapixels, over the limit of "
+            f"{width:,} x {height:,} is {megapixels:,.{digits}f} megapixels, over the limit of "
             f"{max_megapixels:g}. If you have the memory, raise it with --max-megapixels "
             "(in Python, max_megapixels=)."
         )

@@ -76,6 +76,8 @@ def open_header(stream: BinaryIO, kind: str, head: bytes) -> Header:
         if frames > 1:
             notes = (f"has {frames} frames; only the first was read.",)
         notes += () if raster.profile else coded_colour_notes(kind, head)
+        if kind == "JPEG" and _ends_in_filler(image):
+            notes += ("ends in flat gray, as a JPEG does when part of it is missing.",)
         return replace(raster, notes=notes, orientation=_orientation(image))
 
     # These libraries decode into buffers of their own, which Pillow then copies.
@@ -120,7 +122,9 @@ def to_raster(image: Image.Image, reopen: Callable[[], Image.Image] | None = Non
         maximum,
         alpha=alpha,
         transparent=None if alpha else _transparent_colour(image, rawmode),
-        profile=image.info.get("icc_profile"),
+        profile=None
+        if image.mode == "LAB"
+        else image.info.get("icc_profile"),  # Lab is sRGB by now
     )
 
 
@@ -161,6 +165,12 @@ def _transparent_colour(image: Image.Image, rawmode: str) -> tuple[int, ...] | N
     # Pillow scales gray samples of 1, 2 and 4 bits up to 255, but not always this value.
     top = {"1": 1, "L;2": 3, "L;4": 15}.get(rawmode, 255)
     return (colour * 255 // top if colour <= top else colour,)
+
+
+def _ends_in_filler(image: Image.Image) -> bool:
+    """libjpeg fills in with 128, and Pillow says nothing, if the data ends early at a marker."""
+    first, last = (_rows(image, top, top + 1) for top in (0, image.height - 1))
+    return bool((last == 128).all() and not (first == 128).all())
 
 
 def _frames(image: Image.Image) -> int:

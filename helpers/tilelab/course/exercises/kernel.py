@@ -9,6 +9,7 @@ import numpy as np
 from tilelab import gpu
 from tilelab.course.exercises.verdict import COMPARE, Status, Verdict
 from tilelab.debug import Launch, Outcome, run_kernel
+from tilelab.debug.run import compile_kernel
 
 FILE = "your_kernel.cu"
 TIME_LIMIT_S = 15.0
@@ -99,6 +100,12 @@ class KernelJudge:
         widths = ", ".join(map(str, self.tiles))
         with_tiles = f" (TILE = {widths})" if "TILE" in code else ""
         message = f"Exactly right in all {count} cases{with_tiles}."
+        if outcome.backend == "emulator":  # whose compiler accepts more than CUDA's does
+            compiled = compile_kernel(code, self.name, FILE, {"TILE": self.tiles[0]})
+            if compiled is None:
+                message += " CUDA's own, stricter compiler is not installed, and hasn't seen it."
+            elif compiled.status == "compile error":
+                return _does_not_compile(compiled)
         return Verdict(Status.CORRECT, message, picture=_show(cases, outcome), ran_on=outcome.label)
 
     def _run(self, code: str, cases: Sequence[Case], **how: Any) -> Outcome:
@@ -115,8 +122,7 @@ class KernelJudge:
         if outcome.status == "unavailable":
             return Verdict(Status.UNCHECKED, outcome.message)
         if outcome.status == "compile error":
-            where = f" at line {outcome.line}" if outcome.line else ""
-            return Verdict(Status.WRONG, f"It doesn't compile{where}.", log=outcome.log)
+            return _does_not_compile(outcome)
         if outcome.status == "timed out":
             message = "Your kernel was still running at the time limit, and was stopped."
             return Verdict(Status.WRONG, message, ENDLESS, ran_on=outcome.label)
@@ -192,6 +198,11 @@ class KernelJudge:
             picture=verdict.picture,
             ran_on=" and ".join(dict.fromkeys([verdict.ran_on, closer.ran_on])),
         )
+
+
+def _does_not_compile(outcome: Outcome) -> Verdict:
+    where = f" at line {outcome.line}" if outcome.line else ""
+    return Verdict(Status.WRONG, f"It doesn't compile{where}.", log=outcome.log)
 
 
 def _show(cases: Sequence[Case], outcome: Outcome) -> bytes | None:

@@ -32,7 +32,7 @@ GPU_ONLY = {
 def run(job: Job) -> Outcome:
     code = without_comments(job.code)
     if feature := next((name for sign, name in GPU_ONLY.items() if re.search(sign, code)), None):
-        return _compile_only(job, f"The emulator cannot run {feature}.") or _not_run(
+        return compile_only(job, f"The emulator cannot run {feature}.") or _not_run(
             f"This needs a GPU: the emulator cannot run {feature}. With CuPy and NVRTC installed "
             "(Linux or WSL), it would at least be compiled."
         )
@@ -51,7 +51,7 @@ def run(job: Job) -> Outcome:
             # NVRTC knows whether the kernel is wrong, or only beyond the emulator.
             failure = replace(logs.compile_error(str(error), job.file), label=LABEL)
             why = f"The emulator could not build it ({failure.message})."
-            return _compile_only(job, why) or failure
+            return compile_only(job, why) or failure
         return replace(_execute(job, program, compiler), label=LABEL)
 
 
@@ -77,7 +77,7 @@ def _execute(job: Job, program: Path, compiler: Path) -> Outcome:
     return Outcome("ok", message, log=log, arrays=arrays)
 
 
-def _compile_only(job: Job, why: str) -> Outcome | None:
+def compile_only(job: Job, why: str = "") -> Outcome | None:
     """NVRTC's verdict, or None where there is no NVRTC to ask."""
     if not util.find_spec("cupy"):
         return None

@@ -89,7 +89,7 @@ inline int __syncthreads_or(int predicate) { return tilelab::block_barrier(predi
 inline int __syncthreads_and(int predicate) { return tilelab::block_barrier(!predicate) == 0; }
 inline void __syncwarp(unsigned mask = ~0u) { tilelab::warp_exchange(mask, 0); }
 inline void __threadfence() { tilelab::fence(); }
-inline void __threadfence_block() { tilelab::fence(); }
+inline void __threadfence_block() {}  // it is no barrier, so it excuses no race
 inline void __nanosleep(unsigned) { tilelab::let_others_run(); }
 inline void __trap() { tilelab::trap(); }
 

@@ -22,7 +22,7 @@ Region* dynamic_region;
 uintptr_t arena, arena_bytes;
 int slot_bits;
 size_t shared_bytes;
-bool in_atomic, has_fenced;
+bool in_atomic, has_fenced, has_used_atomics;
 
 Region& new_region(bool shared, const char* name) {
     for (int bits = 37; !arena; bits--) {
@@ -92,7 +92,8 @@ Report race(const Region& region, Conflict conflict, const Access& earlier, cons
 }
 
 void report_race(const Report& report) {
-    if (has_fenced) return;  // the kernel orders its accesses by means that are not modelled
+    // A fence makes no thread wait, but with atomics it can order accesses in ways not modelled.
+    if (has_fenced && has_used_atomics) return;
     note(report);
     if (report.rank == SHARED_RACE) quit();
 }

@@ -295,7 +295,7 @@ unsigned tilelab::active_lanes() {
     return current->received.present;
 }
 
-void tilelab::set_atomic(bool on) { in_atomic = on; }
+void tilelab::set_atomic(bool on) { in_atomic = on, has_used_atomics = true; }
 void tilelab::fence() { has_fenced = true; }
 void tilelab::let_others_run() { wait_in(READY); }
 

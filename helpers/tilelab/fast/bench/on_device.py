@@ -55,10 +55,9 @@ def _square(ceilings: Ceilings, pattern: str, side: int) -> Iterator[Row]:
     methods |= rivals.cupy_methods() | rivals.torch_methods()
     methods["CuPy, histogram with cupy.fuse"] = rivals.cupy_fused
     for name, method in methods.items():
-        target = None if method is rivals.cupy_fused else ("at least", 20)
         timing = time_each(method, image.copies["planar"], image.expected[32], calls=3)
         ratio = timing.ms / slower_ms
-        yield Row(image.section, name, timing, ratio, "x", "tile_medians", target)
+        yield Row(image.section, name, timing, ratio, "x", "tile_medians", ("at least", 20))
     for tile, percent in PERCENT_WANTED.items():
         if tile != 32:
             yield from _both_layouts(ceilings, image, tile, percent)
