@@ -44,7 +44,7 @@ function next() {
   const below = steps[current].cells.map((cell) => cell.getBoundingClientRect().bottom);
   const before = scrollY;
   if (Math.max(...below) > floor()) scrollBy(0, stride());
-  if (scrollY === before) show(current + 1);
+  if (scrollY === before && current < steps.length - 1) show(current + 1);
 }
 
 // The address ends in a step's number, or in the anchor of a heading.
