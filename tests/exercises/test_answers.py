@@ -151,8 +151,11 @@ def test_another_right_answer_is_correct_too(number, changes):
 
 
 @pytest.mark.nvrtc
-def test_what_only_the_hosts_compiler_accepts_is_not_correct():
-    helper = ('extern "C"', 'int at(int x, int y, int w) { return y * w + x; }\nextern "C"')
+@pytest.mark.no_gpu
+def test_an_emulated_answer_must_compile_as_cupy_would_compile_it():
     exercise = printed("1.1")
+    variable_length = ("__syncthreads();", "int spare[count]; spare[0] = 0; __syncthreads();")
+    assert "doesn't compile" in exercise.run(exercise.altered(variable_length)).message
+    helper = ('extern "C"', 'int at(int x, int y, int w) { return y * w + x; }\nextern "C"')
     verdict = exercise.run(exercise.altered(helper, ("y * width + x", "at(x, y, width)")))
-    assert "doesn't compile" in verdict.message
+    assert "Exactly right" in verdict.message

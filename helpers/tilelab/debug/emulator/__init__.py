@@ -96,8 +96,10 @@ def compile_only(job: Job, why: str = "") -> Outcome | None:
 def _nvrtc_log(job: Job) -> str | None:
     # Naming the kernel proves that it exists, and instantiates it if it is a template.
     code = f'{job.source}\n#line 1 "launch"\n__device__ auto tilelab_kernel = {job.name};\n'
+    # CuPy lets a helper go without __device__, and the verdict should be the one that a GPU gives.
+    options = (*job.options, "--device-as-default-execution-space")
     try:
-        compile_cubin(code, OLDEST_ARCHITECTURE, job.options, job.newest_cccl)
+        compile_cubin(code, OLDEST_ARCHITECTURE, options, job.newest_cccl)
     except CompileError as error:
         return str(error)
     return None
