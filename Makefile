@@ -42,14 +42,14 @@ record: cupy
 	$(PY) -m tilelab record $(ARGS)
 
 html slides: .venv/has-lab
-	$(PY) -m tilelab.course.handout $@ build/$@
+	$(PY) -m tilelab.classroom.handout $@ build/$@
 
 clean:
 	rm -rf .venv build
 
 # Looked at every time, because a driver can come or change after the first run.
 cupy: .venv/has-lab
-	@$(PY) -m tilelab.course.cuda_wheels $(CUDA)
+	@$(PY) -m tilelab.install.cuda_wheels $(CUDA)
 
 .venv/has-dev: .venv/has-lab
 	$(INSTALL) ".[dev]"

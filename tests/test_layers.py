@@ -8,7 +8,8 @@ import pytest
 
 from tilelab.files import PACKAGE
 
-ORDER = "errors files gpu reference images kernels measure steps fast debug course cli"
+ORDER = """errors text files compat gpu reference images kernels measure steps fast debug plots
+    bench replay exercises install classroom course cli"""
 PARTS = ORDER.split()
 
 

@@ -7,9 +7,9 @@ import sys
 import nbformat
 import pytest
 
-from tilelab.course import notebook_files
-from tilelab.course.lineage import Lineage, body_of, names_in, needs_gpu
 from tilelab.files import NOTEBOOKS, ROOT
+from tilelab.replay import notebook_files
+from tilelab.replay.lineage import Lineage, body_of, names_in, needs_gpu
 
 
 @pytest.fixture(params=notebook_files.find(NOTEBOOKS), ids=lambda path: path.stem)

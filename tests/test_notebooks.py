@@ -6,9 +6,11 @@ import nbformat
 import pytest
 
 from tilelab import gpu
-from tilelab.course import notebook_files, record, replay, samples
-from tilelab.course.lineage import needs_gpu
 from tilelab.files import NOTEBOOKS
+from tilelab.replay import measurements as samples
+from tilelab.replay import notebook_files, record
+from tilelab.replay import recording as replay
+from tilelab.replay.lineage import needs_gpu
 
 PATHS = [NOTEBOOKS / path for path in notebook_files.find(NOTEBOOKS)]
 every_notebook = pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)

@@ -1,13 +1,14 @@
 import pytest
 from PIL import Image
 
-from tilelab import reference, steps
+from tilelab import plots, reference, steps
 from tilelab.cli import main
-from tilelab.course import ladder, plots, show
+from tilelab.course import ladder
 from tilelab.measure.machine import Machine
 from tilelab.measure.results import Ladder, Rung
 from tilelab.measure.timing import Timing
 from tilelab.measure.workload import Workload
+from tilelab.plots import show
 
 
 def ladder_of(*samples):

@@ -1,6 +1,6 @@
 import pytest
 
-from tilelab.course.lineage import Lineage, body_of
+from tilelab.replay.lineage import Lineage, body_of
 
 NOTEBOOK = [
     "import math",

@@ -6,10 +6,11 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
-from tilelab.course import record, replay
-from tilelab.course.lineage import needs_gpu
 from tilelab.files import NOTEBOOKS
 from tilelab.measure.machine import Machine
+from tilelab.replay import record
+from tilelab.replay import recording as replay
+from tilelab.replay.lineage import needs_gpu
 
 LESSON = NOTEBOOKS / "04_pool_device_memory.ipynb"
 START = 'from tilelab.course import start\nstart("mine")'

@@ -6,7 +6,6 @@ import pytest
 from debug.snippets import run_body
 from tilelab.debug import Launch, tools
 from tilelab.debug.launch import LaunchError
-from tilelab.debug.run import RecordingError
 
 
 @pytest.mark.parametrize(
@@ -45,13 +44,6 @@ def test_a_missing_sanitizer_says_how_to_get_it(monkeypatch):
     outcome = run_body("", backend="gpu", sanitizer="memcheck")
     assert outcome.status == "unavailable"
     assert "pip install nvidia-cuda-sanitizer-api" in outcome.message
-
-
-def test_a_recording_refuses_a_sanitizer_that_did_not_run(monkeypatch):
-    monkeypatch.setattr(tools, "find_sanitizer", lambda: None)
-    monkeypatch.setenv("TILELAB_RECORDING", "1")
-    with pytest.raises(RecordingError, match="name a line"):
-        run_body("", backend="gpu", sanitizer="memcheck")
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-from tilelab.course.exercises import Verdict
+from tilelab.exercises import Verdict
 from tilelab.files import NOTEBOOKS
 
 

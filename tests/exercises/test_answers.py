@@ -6,10 +6,9 @@ import pytest
 
 from exercises.printed import all_printed, printed
 from exercises.wrong_answers import CUB_KERNELS, HOST_CODE, KERNELS, QUESTIONS
-from tilelab import gpu
-from tilelab.course import exercises
-from tilelab.course.exercises import Status
+from tilelab import exercises, gpu
 from tilelab.course.ladder import climb
+from tilelab.exercises import Status
 from tilelab.measure.workload import Workload
 
 ANYWHERE, ON_A_GPU = KERNELS | QUESTIONS, CUB_KERNELS | HOST_CODE
@@ -30,7 +29,7 @@ def rungs(number):
 
 @pytest.fixture(autouse=True)
 def no_answers_left_on_the_ladder(monkeypatch):
-    monkeypatch.setattr("tilelab.course.ladder._yours", {})
+    monkeypatch.setattr("tilelab.exercises.yours._right_answers", {})
 
 
 def test_every_lesson_has_enough_and_all_are_tested():

@@ -9,11 +9,10 @@ import psutil
 import pytest
 
 from exercises.printed import printed
-from tilelab import gpu
-from tilelab.course import exercises
-from tilelab.course.exercises import Status, host, kernel
+from tilelab import exercises, gpu
 from tilelab.debug import tools
 from tilelab.errors import TilelabError
+from tilelab.exercises import Status, host, kernel
 
 LOOPS = {
     "kept": "while (*(const volatile unsigned char*)gray == gray[0]) {}",

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from PIL import Image, ImageColor
 
-from tilelab.course import style
-from tilelab.course.exercises import TODO, Status, Verdict
-from tilelab.course.exercises.exercise import has_gaps
-from tilelab.course.exercises.pictures import differences
+from tilelab.exercises import TODO, Status, Verdict
+from tilelab.exercises.exercise import has_gaps
+from tilelab.plots import style
+from tilelab.plots.differences import differences
 
 
 def nested_gap():

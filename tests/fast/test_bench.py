@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 
+from tilelab.bench import medians as bench
 from tilelab.cli import main
 from tilelab.errors import WrongResultError
-from tilelab.fast import bench
 from tilelab.measure.timing import Timing
 
 
@@ -40,7 +40,7 @@ def test_a_folder_is_refused_before_any_measuring(tmp_path, capsys):
 def test_no_time_is_given_for_a_wrong_result_or_an_unwritten_one():
     import cupy as cp
 
-    from tilelab.fast.bench.rotation import time_each
+    from tilelab.bench.medians.rotation import time_each
 
     expected = np.arange(6, dtype=np.uint8).reshape(2, 3)
     right = cp.asarray(expected)

@@ -12,7 +12,8 @@ from hypothesis import given, settings
 from fast.cases import answer, noise, tiles, views
 from tilelab import reference, release_buffers, tile_medians
 from tilelab.errors import TilelabError
-from tilelab.fast import batches, lane, memory, staging, streaming
+from tilelab.fast import batches, lane, staging, streaming
+from tilelab.fast import buffers as memory
 from tilelab.fast.footprint import Footprint
 
 pytestmark = pytest.mark.gpu

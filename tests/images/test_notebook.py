@@ -7,10 +7,10 @@ from PIL import Image
 
 from images.makers import encode, scene
 from sweeps import lab
-from tilelab.course import record
 from tilelab.course.session import KEY_MIME
 from tilelab.files import NOTEBOOKS
 from tilelab.images import photo
+from tilelab.replay import record
 
 pytestmark = pytest.mark.slow
 

@@ -3,9 +3,8 @@
 import pytest
 
 from exercises.printed import all_printed, printed
-from tilelab import gpu
-from tilelab.course import exercises
-from tilelab.course.exercises import Status
+from tilelab import exercises, gpu
+from tilelab.exercises import Status
 
 MIRRORED = "y * width + (width - 1 - x)"
 TURNED = "tile[rows - 1 - threadIdx.y][columns - 1 - threadIdx.x]"

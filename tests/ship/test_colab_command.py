@@ -11,9 +11,9 @@ import pytest
 
 from ship.course_files import FIRST, NOTEBOOKS, read, setup_of
 from ship.environments import CHECKOUT, unavailable
+from tilelab.classroom.colab import address
 from tilelab.cli import main
-from tilelab.course.colab import address
-from tilelab.course.cuda_wheels import installed_version
+from tilelab.install.cuda_wheels import installed_version
 
 GITHUB = "https://github.com/OWNER/NAME"
 

@@ -8,8 +8,8 @@ import pytest
 
 from ship.course_files import FIRST, NOTEBOOKS, read, setup_of
 from ship.environments import CHECKOUT, run
+from tilelab.classroom.colab import bundle, setup_cell
 from tilelab.cli import main
-from tilelab.course.colab import bundle, setup_cell
 
 pytestmark = pytest.mark.slow
 

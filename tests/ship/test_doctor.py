@@ -8,7 +8,7 @@ import pytest
 
 from ship.environments import CHECKOUT, run
 from tilelab.cli import main
-from tilelab.course import cuda_wheels, doctor
+from tilelab.install import cuda_wheels, doctor
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="CuPy's wheels are for Linux")
 
@@ -97,9 +97,9 @@ def test_two_cupys_are_diagnosed_and_cured(colab_cpu):
     assert sick.returncode == 1
     assert "cupy-cuda12x and cupy-cuda13x are both installed" in sick.stdout
 
-    assert tilelab("tilelab.course.cuda_wheels", "13").returncode == 0
+    assert tilelab("tilelab.install.cuda_wheels", "13").returncode == 0
     assert [name for name in colab_cpu.versions() if "cupy" in name] == ["cupy-cuda13x"]
     cured = tilelab("tilelab", "doctor")
     assert cured.returncode == 0
     assert re.search(r"ok +NVRTC +13\.", cured.stdout)
-    assert tilelab("tilelab.course.cuda_wheels").stdout == ""
+    assert tilelab("tilelab.install.cuda_wheels").stdout == ""

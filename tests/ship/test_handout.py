@@ -10,7 +10,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 from ship.course_files import NOTEBOOKS, read
 from ship.environments import CHECKOUT, unavailable
 
-site = pytest.importorskip("tilelab.course.handout.site", reason="needs nbconvert")
+site = pytest.importorskip("tilelab.classroom.handout.site", reason="needs nbconvert")
 
 
 def parse(path):

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from tilelab import reference, steps
-from tilelab.course import show
 from tilelab.errors import NoGpuError, WrongResultError
 from tilelab.images import PATTERNS, make_image, photo, planar
 from tilelab.measure.memory import NotEnoughMemoryError
 from tilelab.measure.workload import TILE_WIDTHS, Workload, WorkloadError
+from tilelab.plots import show
 
 EVERY = [*steps.STEPS.values(), steps.PLAIN_CUPY, steps.PLAIN_NUMPY]
 every_step = pytest.mark.parametrize("step", EVERY, ids=lambda step: step.name)

@@ -5,11 +5,11 @@ Nothing here stands for the GPU path: test_on_gpu.py runs the real probe.
 
 import time
 
-from tilelab.course.sweeps.bench import Bench
-from tilelab.course.sweeps.estimate import Room
-from tilelab.course.sweeps.points import Measurement
+from tilelab.bench.sweeps.estimate import Room
+from tilelab.bench.sweeps.runner import Bench
 from tilelab.measure.machine import Machine
 from tilelab.measure.spans import Span, Timeline
+from tilelab.steps.points import Measurement
 
 GIB = 1 << 30
 COLAB = Room.of(free_host=11 * GIB, free_gpu=14 * GIB, sms=40, threads_per_sm=1024)

@@ -3,12 +3,13 @@ from dataclasses import replace
 import pytest
 
 from sweeps.stand_in import COLAB, StandIn, swept
+from tilelab.bench.sweeps import runner as bench
+from tilelab.bench.sweeps.runner import Bench
 from tilelab.course import sweeps
-from tilelab.course.sweeps import Point, bench
-from tilelab.course.sweeps.bench import Bench
-from tilelab.course.sweeps.points import grid
+from tilelab.course.sweeps import Point
 from tilelab.errors import NoGpuError, TilelabError, WrongResultError
 from tilelab.measure.memory import NotEnoughMemoryError
+from tilelab.steps.points import grid
 
 POINTS = grid((3, 4), (4, 16, 32), 1, 32)
 
@@ -71,7 +72,7 @@ def test_points_of_older_code_are_not_reused(monkeypatch):
     probe = StandIn()
     running = Bench(probe)
     running.run(POINTS)
-    monkeypatch.setattr(bench, "measured_sources", lambda: {"kernels/gray.cu": "edited"})
+    monkeypatch.setattr(bench, "source_digests", lambda: {"kernels/gray.cu": "edited"})
     assert running.run(POINTS).sources == {"kernels/gray.cu": "edited"}
     assert probe.asked("measure") == 2 * POINTS
 

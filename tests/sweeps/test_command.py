@@ -5,7 +5,7 @@ from tilelab import gpu
 from tilelab.cli import main
 from tilelab.cli import sweep as command
 from tilelab.course import sweeps
-from tilelab.course.sweeps.points import grid
+from tilelab.steps.points import grid
 
 SMALL = ["sweep", "--steps", "3", "4", "--tiles", "4", "16", "--images", "1"]
 
@@ -22,7 +22,7 @@ def probe(monkeypatch):
     stand_in = StandIn()
     monkeypatch.setattr(gpu, "has_gpu", lambda: True)
     monkeypatch.setattr(command, "busy_warning", lambda: None)
-    monkeypatch.setattr("tilelab.course.sweeps.probe.Probe", lambda: stand_in)
+    monkeypatch.setattr("tilelab.bench.sweeps.probe.Probe", lambda: stand_in)
     return stand_in
 
 

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from sweeps.stand_in import COLAB, GIB
-from tilelab.course.sweeps import Point, estimate
-from tilelab.course.sweeps.pages import LESSONS, SCALES
-from tilelab.course.sweeps.points import Measurement, grid
+from tilelab.bench.sweeps import estimate
+from tilelab.course.sweeps import Point
 from tilelab.measure.workload import WorkloadError
+from tilelab.plots.sweeps.pages import LESSONS, SCALES
+from tilelab.steps.points import Measurement, grid
 
 POST = {"tile": 32, "tiles": 250, "images": 3}
 

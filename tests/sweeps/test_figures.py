@@ -5,10 +5,11 @@ import pytest
 
 from sweeps.stand_in import StandIn, swept
 from tilelab.course import sweeps
-from tilelab.course.sweeps import Point, maps
-from tilelab.course.sweeps.pages import LESSONS
-from tilelab.course.sweeps.points import Measurement, grid
+from tilelab.course.sweeps import Point
 from tilelab.errors import TilelabError
+from tilelab.plots.sweeps import maps
+from tilelab.plots.sweeps.pages import LESSONS
+from tilelab.steps.points import Measurement, grid
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")  # a collapsed layout, an empty axis
 

@@ -6,8 +6,8 @@ import pytest
 from sweeps.stand_in import swept
 from tilelab.course import sweeps
 from tilelab.course.sweeps import Point
-from tilelab.course.sweeps.points import grid
 from tilelab.errors import FormatError
+from tilelab.steps.points import grid
 
 POINTS = grid((1, 6), (4, 250), 3, 32, streams=2)
 

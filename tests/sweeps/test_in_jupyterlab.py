@@ -11,8 +11,8 @@ PATIENT = {"timeout": 120_000}
 NEAR_LEFT = {"x": 30, "y": 1}
 SLOW_PANEL = """
 from sweeps.stand_in import StandIn
-from tilelab.course.sweeps.bench import Bench
-from tilelab.course.sweeps.pages import LESSONS
+from tilelab.bench.sweeps.runner import Bench
+from tilelab.plots.sweeps.pages import LESSONS
 from tilelab.course.sweeps.panels import Panel
 
 probe = StandIn(pause_s=2)

@@ -8,15 +8,15 @@ import pytest
 
 from sweeps.driving import alive, choose, footprint, press_run
 from tilelab import reference
+from tilelab.bench.sweeps.probe import Probe
+from tilelab.bench.sweeps.runner import Bench
 from tilelab.cli import main
 from tilelab.course import sweeps
 from tilelab.course.sweeps import Point
-from tilelab.course.sweeps.bench import Bench
-from tilelab.course.sweeps.curves import TIME, Curves
-from tilelab.course.sweeps.pages import LESSONS, Page
 from tilelab.course.sweeps.panels import Panel
-from tilelab.course.sweeps.probe import Probe
 from tilelab.measure.machine import this_machine
+from tilelab.plots.sweeps.curves import TIME, Curves
+from tilelab.plots.sweeps.pages import LESSONS, Page
 
 pytestmark = pytest.mark.gpu
 

@@ -9,12 +9,12 @@ from IPython.core.formatters import DisplayFormatter
 
 from sweeps.driving import choose, descendants, footprint, press_run
 from sweeps.stand_in import StandIn
+from tilelab.bench.sweeps.runner import Bench
 from tilelab.course import sweeps
-from tilelab.course.sweeps import recording
-from tilelab.course.sweeps.bench import Bench
-from tilelab.course.sweeps.pages import LESSONS
 from tilelab.course.sweeps.panels import WIDGET_MIME, Panel
 from tilelab.errors import TilelabError, WrongResultError
+from tilelab.plots.sweeps.pages import LESSONS
+from tilelab.replay import grid as recording
 
 
 def live(lesson, probe):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from tilelab import reference, steps
+from tilelab.bench.sweeps.probe import Probe
 from tilelab.course.sweeps import Point
-from tilelab.course.sweeps.probe import Probe
 from tilelab.measure.results import Rung
 from tilelab.measure.timing import Timing
 

@@ -5,10 +5,11 @@ from itertools import product
 import pytest
 
 from sweeps.stand_in import swept
+from tilelab.bench.sweeps import estimate
 from tilelab.course import sweeps
-from tilelab.course.sweeps import estimate, recording
-from tilelab.course.sweeps.pages import LESSONS
-from tilelab.course.sweeps.view import scales_of
+from tilelab.plots.sweeps.pages import LESSONS
+from tilelab.plots.sweeps.view import scales_of
+from tilelab.replay import grid as recording
 
 
 def test_the_recording_is_whole_and_small():

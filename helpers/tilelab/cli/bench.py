@@ -12,7 +12,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from tilelab.fast import bench
+    from tilelab.bench import medians as bench
     from tilelab.gpu import require_gpu
     from tilelab.measure.machine import busy_warning
 

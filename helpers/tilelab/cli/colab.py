@@ -22,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _write_address(url: str) -> None:
-    from tilelab.course.colab import address, publish
+    from tilelab.classroom.colab import address, publish
 
     where, checkout = address.parse(url), publish.find_checkout()
     branch = where.ref or publish.current_branch(checkout)
@@ -37,7 +37,7 @@ def _write_address(url: str) -> None:
 
 
 def _write_self_contained(folder: Path) -> None:
-    from tilelab.course.colab import bundle
+    from tilelab.classroom.colab import bundle
 
     for path in bundle.write_all(files.NOTEBOOKS, folder):
         print(f"wrote {path} ({path.stat().st_size / 1e6:.1f} MB)")

@@ -10,7 +10,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from tilelab.course.doctor import examine
+    from tilelab.install.doctor import examine
 
     problems = []
     for finding in examine():

@@ -13,7 +13,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from tilelab.course.notebook_files import copy_course
+    from tilelab.replay.notebook_files import copy_course
 
     copied = copy_course(files.NOTEBOOKS, args.folder)
     for verb, paths in ("wrote", copied.written), ("same ", copied.same), ("kept ", copied.kept):

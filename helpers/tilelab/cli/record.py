@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from tilelab.course import notebook_files, record
+    from tilelab.replay import notebook_files, record
 
     known = {path.stem: NOTEBOOKS / path for path in notebook_files.find(NOTEBOOKS)}
     named = [Path(name).stem for name in args.notebooks]
@@ -46,9 +46,11 @@ def run(args: argparse.Namespace) -> int:
 
 def _refresh_shared_recordings() -> bool:
     """Record what the notebooks show but don't measure themselves. Says whether any was stale."""
-    from tilelab.course import plots, samples, sweeps
+    from tilelab import plots
+    from tilelab.course import sweeps
     from tilelab.files import replacing
     from tilelab.measure.workload import Workload
+    from tilelab.replay import measurements as samples
 
     stale_samples, stale_grid = samples.are_stale(), sweeps.grid_is_stale()
     if stale_samples:

@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from tilelab.course.ladder import measure_workload
-    from tilelab.course.plots import ladder_plot
+    from tilelab.plots.figures import ladder_plot
 
     workload = Workload(args.tiles, args.images)
     if not gpu.has_gpu():
@@ -62,8 +62,8 @@ def _unused(folder: Path, stem: str) -> Path:
 
 
 def _run_without_gpu(workload: Workload) -> None:
-    from tilelab.course import samples
     from tilelab.debug import check_emulated_kernels
+    from tilelab.replay import measurements as samples
 
     if workload not in samples.LADDERS:
         recorded = " and ".join(f"--tiles {w.tiles} --images {w.images}" for w in samples.LADDERS)
@@ -80,7 +80,7 @@ def _run_without_gpu(workload: Workload) -> None:
 
 def _print(ladder: Ladder) -> None:
     from tilelab.course.ladder import HEADER, remarks, rows
-    from tilelab.course.show import table_text
+    from tilelab.plots.show import table_text
 
     print(f"{ladder.note or f'Measured on {ladder.machine}'}: {ladder.workload}\n")
     print(table_text(HEADER, rows(ladder)), end="\n\n")

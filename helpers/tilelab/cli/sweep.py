@@ -13,8 +13,8 @@ from tilelab.files import replacing
 from tilelab.measure.machine import busy_warning
 
 if TYPE_CHECKING:
-    from tilelab.course.style import Figure
     from tilelab.course.sweeps import Point, Sweep
+    from tilelab.plots.style import Figure
 
 AXES = {
     "steps": ([3, 4, 5, 6], "steps, from 1 to 6"),
@@ -60,7 +60,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from tilelab.course.sweeps.points import grid
+    from tilelab.steps.points import grid
 
     if args.overlay:
         _overlay(args)
@@ -76,9 +76,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _measure(points: "list[Point]", args: argparse.Namespace) -> None:
+    from tilelab.bench.sweeps.probe import Probe
+    from tilelab.bench.sweeps.runner import Bench, run_with_progress
     from tilelab.course.sweeps import load
-    from tilelab.course.sweeps.bench import Bench, run_with_progress
-    from tilelab.course.sweeps.probe import Probe
 
     bench = Bench(Probe(), args.max_seconds)
     if args.resume:
@@ -105,7 +105,7 @@ def _measure(points: "list[Point]", args: argparse.Namespace) -> None:
 
 def _replay(points: "list[Point]", folder: Path) -> None:
     from tilelab.course.sweeps import recorded_grid
-    from tilelab.course.sweeps.view import scales_of
+    from tilelab.plots.sweeps.view import scales_of
 
     recorded = recorded_grid()
     held = {*recorded.measured, *recorded.left_out}

@@ -9,11 +9,11 @@ import numpy as np
 from IPython.display import display
 
 from tilelab import kernels, reference
-from tilelab.course import style
-from tilelab.fast.bench.rotation import copies_past_cache, time_each
+from tilelab.bench.medians.rotation import copies_past_cache, time_each
 from tilelab.measure.machine import this_machine
 from tilelab.measure.results import Ladder, Rung
 from tilelab.measure.timing import Timing, time_gpu, time_text
+from tilelab.plots import style
 
 
 class KernelLadder:

@@ -1,19 +1,20 @@
 """Measuring the ladder of steps, and saying what it shows."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from IPython.display import display
 
-from tilelab import reference
-from tilelab.course import plots, replay, show, style
+from tilelab import plots, reference
+from tilelab.exercises.yours import yours
 from tilelab.measure.ceilings import pinned_upload_gbps
 from tilelab.measure.machine import this_machine
 from tilelab.measure.memory import NotEnoughMemoryError
-from tilelab.measure.results import Ladder, Rung
+from tilelab.measure.results import YOURS, Ladder, Rung
 from tilelab.measure.timing import time_text
 from tilelab.measure.workload import Workload
+from tilelab.plots import show, style
+from tilelab.replay import recording as replay
 from tilelab.steps import PLAIN_CUPY, PLAIN_NUMPY, STEPS, Step, measure
 from tilelab.steps.catalog import find
 
@@ -21,16 +22,7 @@ HEADER = ("step", "time (middle half, runs)", "wall", "gain", "speedup", "set-up
 EVERYTHING: tuple[int | Step, ...] = (*STEPS, PLAIN_NUMPY, PLAIN_CUPY)
 FIRST_WITH_FLOOR = 5  # before the copies are fast, the bus floor is too far off to matter
 
-_yours: dict[tuple[int, str], Step] = {}
 _serial_rungs: dict[tuple[Workload, Step], Rung] = {}
-
-
-def add_yours(lesson: int, step: Step | None, key: str = "") -> None:
-    """Have `climb` time a learner's answer to exercise `key` of `lesson`. None withdraws it."""
-    if step is None:
-        _yours.pop((lesson, key), None)
-    else:
-        _yours[lesson, key] = replace(step, number=None, name=f"{plots.YOURS} {key}".strip())
 
 
 def _assemble(description: str, nbytes: int, rungs: Sequence[Rung]) -> Ladder:
@@ -54,7 +46,7 @@ def _measure_each(
             except Exception as error:
                 # A learner's bug, or a rival too big for this GPU, shouldn't cost the other rungs.
                 too_big = step.number is None and isinstance(error, NotEnoughMemoryError)
-                if not (too_big or step in _yours.values()):
+                if not (too_big or step.name.startswith(YOURS)):
                     raise
                 show.warning(f"{step.label} failed on this workload, and is left out. {error}")
     return rungs
@@ -86,7 +78,7 @@ def climb(workload: Workload, upto: int = len(STEPS), also: Sequence[Step] = ())
     find(upto)
     this_machine()
     steps = [STEPS[number] for number in range(1, upto + 1)]
-    steps += [_yours[key] for key in sorted(_yours) if key[0] == upto]
+    steps += yours(upto)
     steps += also
     known = {step: rung for (work, step), rung in _serial_rungs.items() if work == workload}
     todo = [step for step in steps if step not in known]

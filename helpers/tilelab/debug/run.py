@@ -1,6 +1,5 @@
 """`run_kernel`: choose a backend, run, and label the outcome."""
 
-import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -9,15 +8,10 @@ from dataclasses import replace
 from tilelab.debug import emulator, on_gpu
 from tilelab.debug.launch import Job, Launch, LaunchError
 from tilelab.debug.outcome import Outcome
-from tilelab.errors import TilelabError
 from tilelab.gpu import has_gpu
 
 BACKENDS = ("auto", "gpu", "emulator")
 SANITIZERS = (None, "memcheck", "racecheck", "synccheck")
-
-
-class RecordingError(TilelabError, RuntimeError):
-    """A sanitizer run is not fit to be stored in a notebook."""
 
 
 def run_kernel(
@@ -60,19 +54,9 @@ def run_kernel(
         outcome = Outcome("unavailable", "On Windows, run kernels inside WSL.", label="not run")
     else:
         outcome = on_gpu.run(job) if backend == "gpu" else emulator.run(job)
-    outcome = replace(outcome, backend=backend, file=file, code=code)
-    if sanitizer and os.environ.get("TILELAB_RECORDING") == "1":
-        _require_a_line(outcome)
-    return outcome
+    return replace(outcome, backend=backend, file=file, code=code)
 
 
 def compile_kernel(code: str, name: str, file: str, defines: Mapping[str, int]) -> Outcome | None:
     """What NVRTC makes of a kernel: "compile error" or "needs gpu". None where it is missing."""
     return emulator.compile_only(Job(code, name, (), file, defines, None, False, False, timeout=0))
-
-
-def _require_a_line(outcome: Outcome) -> None:
-    if not (outcome.ok or outcome.line):
-        raise RecordingError(
-            f"A recording needs compute-sanitizer to run and to name a line. It gave:\n{outcome}"
-        )

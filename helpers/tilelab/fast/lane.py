@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from tilelab.fast import batches, memory
+from tilelab.fast import batches
+from tilelab.fast import buffers as memory
 from tilelab.fast.batches import Batch
 from tilelab.fast.launch import describe, launch
 

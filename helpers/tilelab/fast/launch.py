@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tilelab import kernels
-from tilelab.fast.memory import out_of_gpu_memory
+from tilelab.fast.buffers import out_of_gpu_memory
 from tilelab.fast.pieces import is_transposed
 from tilelab.reference import grid_shape
 

@@ -9,7 +9,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
-from tilelab.fast import batches, memory
+from tilelab.fast import batches
+from tilelab.fast import buffers as memory
 from tilelab.fast.batches import Batch
 from tilelab.fast.cpu import usable_cores
 

@@ -9,6 +9,7 @@ from tilelab.measure.machine import Machine
 from tilelab.measure.timing import Timing
 
 VERSION = 1
+YOURS = "yours"  # starts the name of a rung that a learner wrote
 SMALLEST_GAIN = 1.05  # two measurements of the same step differ by about this much
 
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from tilelab.course import style
 from tilelab.measure.machine import this_machine
 from tilelab.measure.timing import Timing, time_text
+from tilelab.plots import style
 
 
 def before_and_after(before: np.ndarray, after: np.ndarray) -> style.Figure:

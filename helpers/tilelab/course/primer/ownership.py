@@ -11,8 +11,8 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patches import Rectangle
 from PIL import Image
 
-from tilelab.course import style
 from tilelab.images import photo
+from tilelab.plots import style
 
 WIDGET_MIME = "application/vnd.jupyter.widget-view+json"
 WARP = 32

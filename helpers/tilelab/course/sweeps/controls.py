@@ -6,10 +6,10 @@ from typing import Any
 
 import ipywidgets as widgets
 
-from tilelab.course.sweeps.points import step_label
-from tilelab.course.sweeps.view import NAMES, View
 from tilelab.errors import TilelabError
+from tilelab.plots.sweeps.view import NAMES, View
 from tilelab.steps import STEPS
+from tilelab.steps.points import step_label
 
 
 def _look() -> dict[str, Any]:

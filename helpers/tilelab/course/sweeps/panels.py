@@ -13,13 +13,13 @@ from typing import Any
 import ipywidgets as widgets
 
 from tilelab import gpu
-from tilelab.course.sweeps.bench import Bench, shared_bench
+from tilelab.bench.sweeps.runner import Bench, shared_bench
 from tilelab.course.sweeps.controls import Controls
-from tilelab.course.sweeps.pages import LESSONS, Page
-from tilelab.course.sweeps.points import Point, Sweep, counted
-from tilelab.course.sweeps.recording import recorded_grid
-from tilelab.course.sweeps.view import View, scales_of
 from tilelab.errors import FormatError, TilelabError
+from tilelab.plots.sweeps.pages import LESSONS, Page
+from tilelab.plots.sweeps.view import View, scales_of
+from tilelab.replay.grid import recorded_grid
+from tilelab.steps.points import Point, Sweep, counted
 
 WIDGET_MIME = "application/vnd.jupyter.widget-view+json"
 BLUE, AMBER, RED = "0,114,178", "230,159,0", "213,94,0"

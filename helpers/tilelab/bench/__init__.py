@@ -1,0 +1,1 @@
+"""The ladder, sweeps, and the benchmark of `tile_medians`."""

@@ -1,0 +1,95 @@
+"""One image that is already on the GPU, against the bandwidth of GPU memory."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import cupy as cp
+import numpy as np
+
+from tilelab import reference
+from tilelab.bench.medians import rivals
+from tilelab.bench.medians.report import Ceilings, Row
+from tilelab.bench.medians.rotation import copies_past_cache, time_each
+from tilelab.fast.api import tile_medians
+from tilelab.images import make_image
+from tilelab.measure.ceilings import gbps
+from tilelab.measure.timing import Timing
+
+PATTERNS = ("random", "constant", "photo")
+PERCENT_WANTED = {32: 80, 8: 50, 16: 50, 64: 50}  # for each tile width
+GENERIC_TILES = (5, 24, 100, 256)
+CALLS = 48  # in a row, so that Python's time to queue the first is spread thin
+
+
+class _Image:
+    """A test image on the GPU in both layouts, and its right answers."""
+
+    def __init__(self, pattern: str, height: int, width: int, tiles: Sequence[int]) -> None:
+        planes = make_image(pattern, height, width)
+        self.section = f"On the GPU: {height}x{width}, {pattern}"
+        with ThreadPoolExecutor(4) as threads:
+            answers = threads.map(partial(reference.pipeline, planes), tiles)
+        self.expected = dict(zip(tiles, answers, strict=True))
+        planar = copies_past_cache(planes)
+        interleaved = [cp.ascontiguousarray(each.transpose(1, 2, 0)) for each in planar]
+        self.copies = {"planar": planar, "interleaved": interleaved}
+
+
+def rows(ceilings: Ceilings, side: int) -> Iterator[Row]:
+    for pattern in PATTERNS:
+        yield from _square(ceilings, pattern, side)
+    for pattern in PATTERNS:
+        yield from _both_layouts(ceilings, _Image(pattern, side - 1, side + 1, [32]), 32, 50)
+    cp.get_default_memory_pool().free_all_blocks()
+
+
+def _square(ceilings: Ceilings, pattern: str, side: int) -> Iterator[Row]:
+    extras = pattern == "photo"
+    image = _Image(pattern, side, side, [*PERCENT_WANTED, *(GENERIC_TILES if extras else ())])
+    ours = list(_both_layouts(ceilings, image, 32, PERCENT_WANTED[32]))
+    yield from ours
+    slower_ms = max(row.timing.ms for row in ours if row.timing)  # of the two layouts
+    methods: dict[str, rivals.Method] = {"step 3's two kernels": rivals.step_3}
+    methods |= rivals.cupy_methods() | rivals.torch_methods()
+    methods["CuPy, histogram with cupy.fuse"] = rivals.cupy_fused
+    for name, method in methods.items():
+        timing = time_each(method, image.copies["planar"], image.expected[32], calls=3)
+        ratio = timing.ms / slower_ms
+        yield Row(image.section, name, timing, ratio, "x", "tile_medians", ("at least", 20))
+    for tile, percent in PERCENT_WANTED.items():
+        if tile != 32:
+            yield from _both_layouts(ceilings, image, tile, percent)
+    if extras:
+        for tile in GENERIC_TILES:
+            yield from _both_layouts(ceilings, image, tile, None)
+        yield from _views(ceilings, image)
+
+
+def _both_layouts(
+    ceilings: Ceilings, image: _Image, tile: int, percent: int | None
+) -> Iterator[Row]:
+    for layout, copies in image.copies.items():
+        call = partial(tile_medians, tile=tile, layout=layout)
+        timing = time_each(call, copies, image.expected[tile], CALLS)
+        yield _row(ceilings, image, f"tile {tile}, {layout}", timing, percent)
+
+
+def _views(ceilings: Ceilings, image: _Image) -> Iterator[Row]:
+    views: dict[str, Any] = {
+        "transposed": lambda array: array.swapaxes(0, 1),
+        "upside down": lambda array: array[::-1],
+        "mirrored": lambda array: array[:, ::-1],
+    }
+    for name, view in views.items():
+        inputs = [view(each) for each in image.copies["interleaved"]]
+        expected = np.ascontiguousarray(view(image.expected[32]))  # all its tiles are whole
+        timing = time_each(tile_medians, inputs, expected, CALLS)
+        yield _row(ceilings, image, f"tile 32, interleaved, {name}", timing, None)
+
+
+def _row(ceilings: Ceilings, image: _Image, work: str, timing: Timing, percent: int | None) -> Row:
+    share = 100 * gbps(image.copies["planar"][0].nbytes, timing.ms) / ceilings.copy_gbps
+    target = ("at least", percent) if percent else None
+    return Row(image.section, work, timing, share, "%", "of device copy", target)

@@ -1,0 +1,1 @@
+"""Measuring the steps over many workloads."""

@@ -1,0 +1,76 @@
+"""The only part of a sweep that touches the GPU: checking, timing and tracing one point."""
+
+import numpy as np
+
+from tilelab import reference, steps
+from tilelab.bench.sweeps.estimate import BUDGET_S, SERIAL_STEPS, Room
+from tilelab.images import make_image
+from tilelab.measure.machine import Machine, this_machine
+from tilelab.measure.memory import free_host_bytes
+from tilelab.measure.spans import Timeline
+from tilelab.steps.points import Measurement, Point
+from tilelab.steps.workers import Workers
+
+SPREAD_RUNS = 4
+LONGEST_REPEATS_S = 2.0
+
+
+class Probe:
+    """Measures points on this GPU. It keeps the images of one size until `release`."""
+
+    def __init__(self, budget_s: float = BUDGET_S) -> None:
+        self._budget_s = budget_s
+        self._size = 0, 0
+        self._made: list[tuple[np.ndarray, np.ndarray]] = []  # each image, with its medians
+
+    def machine(self) -> Machine:
+        return this_machine()
+
+    def room(self) -> Room:
+        import cupy as cp
+
+        device = cp.cuda.Device()
+        has = device.attributes
+        sms, threads = has["MultiProcessorCount"], has["MaxThreadsPerMultiProcessor"]
+        return Room.of(free_host_bytes(), device.mem_info[0], sms, threads)
+
+    def measure(self, point: Point, estimate_ms: float) -> Measurement:
+        images, expected = self._inputs(point)
+        for _ in range(2):
+            budget_s = self._budget_s
+            if point.step not in SERIAL_STEPS:  # those hardly vary; the others need a spread
+                budget_s = max(budget_s, min(SPREAD_RUNS * estimate_ms / 1000, LONGEST_REPEATS_S))
+            rung = steps.measure(point.step, images, point.tile, point.workers, expected, budget_s)
+            times, runs = rung.timing, len(rung.timing.samples_ms)
+            if point.step in SERIAL_STEPS or runs > 2 or times.ms > 1000 * LONGEST_REPEATS_S / 3:
+                break
+            estimate_ms = times.ms  # a stall spent the budget, and would pass for the median
+        return Measurement(times.ms, times.low, times.high, times.wall_ms, rung.setup_ms, runs)
+
+    def trace(self, point: Point) -> Timeline:
+        images, expected = self._inputs(point)
+        budget_s = max(self._budget_s, 0.02 if point.step in SERIAL_STEPS else 0.2)
+        return steps.timeline(point.step, images, point.tile, point.workers, expected, budget_s)
+
+    def release(self) -> None:
+        self._made.clear()
+
+    def _inputs(self, point: Point) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """The images of `point.workload`, and their medians. Fewer images are a prefix of more."""
+        if self._size != (point.tile, point.tiles):
+            self.release()
+            self._size = point.tile, point.tiles
+        side, first = point.workload.side, len(self._made)
+
+        def make(index: int) -> tuple[np.ndarray, np.ndarray]:
+            image = make_image("random", side, side, seed=first + index)
+            return image, reference.pipeline(image, point.tile)
+
+        if point.images > first:
+            threads = Workers(3)
+            try:
+                self._made += threads.map(make, point.images - first)
+            finally:
+                threads.close()
+        wanted = self._made[: point.images]
+        return [image for image, _ in wanted], [medians for _, medians in wanted]

@@ -1,0 +1,133 @@
+"""Turning the notebooks, and the documents that they link to, into linked HTML pages."""
+
+import html
+import os
+import re
+import shutil
+from pathlib import Path
+from urllib.parse import quote, unquote, urlsplit
+
+import nbformat
+from bs4 import BeautifulSoup
+from nbconvert import HTMLExporter
+from nbformat import NotebookNode
+
+from tilelab import files
+from tilelab.classroom.colab.publish import BADGE
+from tilelab.replay import notebook_files
+
+TEMPLATES = Path(__file__).parent
+INDEX = Path("index.html")
+
+
+def _title(notebook: NotebookNode, path: Path) -> str:
+    prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+    heading = re.search(r"^# (.+)", prose, re.MULTILINE)
+    return heading[1].replace("`", "") if heading else path.stem
+
+
+def _of_markdown(text: str) -> NotebookNode:
+    return nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell(text)])
+
+
+def _href(target: Path, page: Path) -> str:
+    return quote(Path(os.path.relpath(target, page.parent)).as_posix())
+
+
+def _slide_type(cell: NotebookNode) -> str:
+    return cell.metadata.get("slideshow", {}).get("slide_type", "-")
+
+
+def _slug(heading: str) -> str:
+    """A heading's anchor as GitHub writes it, which Jupyter's anchors also reduce to."""
+    return re.sub(r"[^\w-]", "", unquote(heading).lower().replace(" ", "-"))
+
+
+class _Site:
+    """Pages under `folder`, laid out as their sources are under `root`."""
+
+    def __init__(self, root: Path, folder: Path) -> None:
+        self.root, self.folder = root.resolve(), folder
+        self.seen: set[Path] = set()
+        self.waiting: list[Path] = []
+        self.exporter = HTMLExporter(
+            template_file="page.html.j2",
+            extra_template_paths=[str(TEMPLATES)],
+            exclude_input_prompt=True,
+            exclude_output_prompt=True,
+            exclude_anchor_links=True,
+        )
+
+    def place(self, source: Path) -> Path:
+        """Where `source` goes. Asking puts it in the queue of what is to be written."""
+        if source not in self.seen:
+            self.seen.add(source)
+            self.waiting.append(source)
+        return source.with_suffix(".html") if source.suffix in (".ipynb", ".md") else source
+
+    def _relink(self, soup: BeautifulSoup, page: Path) -> None:
+        for heading in soup.select("h1, h2, h3, h4"):
+            heading["id"] = _slug(heading.get_text())
+        for tag in soup.select("a[href], img[src]"):
+            attribute = "href" if tag.name == "a" else "src"
+            link = urlsplit(str(tag[attribute]))
+            if link.scheme or link.netloc:
+                continue
+            anchor = f"#{_slug(link.fragment)}" if link.fragment else ""
+            target = (self.root / page.parent / unquote(link.path)).resolve()
+            if not link.path:
+                tag[attribute] = anchor
+            elif target.is_file() and target.is_relative_to(self.root):
+                tag[attribute] = _href(self.place(target.relative_to(self.root)), page) + anchor
+            else:  # a folder, say: there is nothing for a page to lead to
+                del tag[attribute]
+
+    def write_page(self, notebook: NotebookNode, page: Path, deck: bool = False) -> None:
+        notebook.cells = [
+            cell
+            for cell in notebook.cells
+            if "setup" not in cell.metadata.get("tags", [])
+            and not (deck and _slide_type(cell) == "skip")
+        ]
+        for cell in notebook.cells:
+            cell.source = BADGE.sub("", cell.source)
+            cell.metadata["slide_type"] = _slide_type(cell)
+        notebook.metadata["title"] = _title(notebook, page)
+        text, _ = self.exporter.from_notebook_node(notebook, {"deck": deck})
+        soup = BeautifulSoup(text, "html.parser")
+        self._relink(soup, page)
+        for home in soup.select("nav a.home"):
+            home["href"] = _href(INDEX, page)
+            if page == INDEX:
+                home.decompose()
+        notebook_files.write_text(self.folder / page, str(soup))
+
+    def write_waiting(self, slides: bool) -> None:
+        while self.waiting:
+            source = self.waiting.pop()
+            path, page = self.root / source, self.place(source)
+            if source.suffix == ".ipynb":
+                self.write_page(notebook_files.read(path), page, deck=slides)
+            elif source.suffix == ".md":
+                self.write_page(_of_markdown(path.read_text(encoding="utf-8")), page)
+            else:
+                with files.replacing(self.folder / page) as temporary:
+                    shutil.copyfile(path, temporary)
+
+
+def build(root: Path, folder: Path, slides: bool) -> Path:
+    """Write a page, or a deck, for each notebook under `root`, and give the page of contents."""
+    notebook_files.check_destination(folder, root / "notebooks")
+    lines = [f"# tilelab: {'slides' if slides else 'a course on GPU optimization'}\n"]
+    for relative in notebook_files.find(root / "notebooks"):
+        source = "notebooks" / relative
+        title = _title(notebook_files.read(root / source), source)
+        if (part := f"\n## {relative.parent.name.capitalize() or 'Lessons'}\n") not in lines:
+            lines.append(part)
+        lines.append(f'<a href="{quote(source.as_posix())}">{html.escape(title)}</a><br>')
+    lines.append("\nThe outputs are those stored in the notebooks. To change a cell and run it,")
+    lines.append("or to use the sliders, open the notebook itself.")
+    site = _Site(root, folder)
+    site.write_page(_of_markdown("\n".join(lines)), INDEX)
+    site.write_waiting(slides)
+    return folder / INDEX

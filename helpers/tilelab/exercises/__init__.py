@@ -1,0 +1,44 @@
+"""The course's exercises: `check("3.1", my_kernel)` runs an answer and says how it did."""
+
+from dataclasses import replace
+from importlib import import_module
+from typing import Any
+
+from tilelab.errors import TilelabError
+from tilelab.exercises.exercise import TODO, Exercise, has_gaps
+from tilelab.exercises.verdict import Status, Verdict
+
+__all__ = ["TODO", "Exercise", "Status", "Verdict", "check", "find"]
+
+# The part of a number before its dot names the module whose EXERCISES holds it.
+MODULES = {**{str(lesson): f"lesson{lesson}" for lesson in range(1, 7)}, "P": "primer"}
+
+
+class UnknownExerciseError(TilelabError, LookupError):
+    """No exercise has that number."""
+
+
+def find(number: str) -> Exercise:
+    """The exercise numbered, say, "3.1" (lesson 3) or "P.2" (the primer)."""
+    module = MODULES.get(str(number).partition(".")[0])
+    listed = import_module(f"{__name__}.{module}").EXERCISES if module else []
+    for exercise in listed:
+        if exercise.number == str(number):
+            return exercise
+    known = ", ".join(each.number for each in listed) or "1.1"
+    raise UnknownExerciseError(f"There is no exercise {number!r}. Give a number such as {known}.")
+
+
+def check(number: str, answer: Any) -> Verdict:
+    """Run `answer` in a child process, and say whether it is right and if not, why."""
+    exercise = find(number)
+    if has_gaps(answer):
+        advice = "Replace each TODO in the cell above, run that cell, then run this one."
+        verdict = Verdict(Status.UNSOLVED, advice)
+    else:
+        verdict = exercise.judge(answer)
+    if exercise.as_prepare:
+        from tilelab.exercises.yours import update_ladder
+
+        verdict = update_ladder(exercise, answer, verdict)
+    return replace(verdict, number=exercise.number)

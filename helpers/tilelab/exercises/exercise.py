@@ -1,0 +1,45 @@
+"""An exercise, and the gaps that the learner fills."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import CodeType
+from typing import Any
+
+from tilelab.exercises.verdict import Verdict
+
+
+class _Gap:
+    def __repr__(self) -> str:
+        return "TODO"
+
+
+TODO: Any = _Gap()
+"""Stands where the learner's code goes. In CUDA C++ the bare word does the same."""
+
+
+@dataclass(frozen=True)
+class Exercise:
+    """`judge` runs an answer with no gaps left. `as_prepare` makes a right one a pipeline step."""
+
+    number: str
+    title: str
+    judge: Callable[[Any], Verdict]
+    as_prepare: Callable[[Any], Callable[..., Any]] | None = None
+
+
+def code_of(answer: Any) -> list[CodeType]:
+    """The compiled code of a function or of a class's methods, nested functions included."""
+    members = vars(answer).values() if isinstance(answer, type) else [answer]
+    found = [member.__code__ for member in members if hasattr(member, "__code__")]
+    for code in found:  # grows as it goes
+        found.extend(each for each in code.co_consts if isinstance(each, CodeType))
+    return found
+
+
+def has_gaps(answer: Any) -> bool:
+    """Whether a TODO is left in the code. One in a comment doesn't count."""
+    if isinstance(answer, str):
+        code = re.sub(r"//[^\n]*|/\*.*?\*/", " ", answer, flags=re.DOTALL)
+        return re.search(r"\bTODO\b", code) is not None
+    return answer is TODO or any("TODO" in code.co_names for code in code_of(answer))

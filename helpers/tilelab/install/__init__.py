@@ -1,0 +1,1 @@
+"""What a machine has, and installing what it lacks."""

@@ -1,0 +1,51 @@
+"""Curves of a few measurements."""
+
+from collections.abc import Mapping, Sequence
+from math import floor
+
+from tilelab.measure.machine import this_machine
+from tilelab.measure.memory import size_text
+from tilelab.measure.transfers import Pinning
+from tilelab.plots import style
+
+
+def against_size(
+    title: str, sizes: Sequence[int], curves: Mapping[str, Sequence[float]], unit: str = "ms"
+) -> style.Figure:
+    """Curves just measured on this GPU, against a size in bytes: times in ms, or any `unit`."""
+    figure = style.figure(8, 3.8)
+    axes = figure.subplots()
+    for (name, values), marker in zip(curves.items(), "os^Dv", strict=False):
+        axes.plot(sizes, values, marker=marker, label=name)
+    axes.set_xscale("log", base=2)
+    axes.set_xticks(sizes, [size_text(size) for size in sizes])
+    axes.set(title=title, xlabel="size (log scale)")
+    if unit == "ms":
+        style.time_axis(axes.yaxis)
+        axes.set_ylabel("time (log scale)")
+    else:
+        axes.set_ylabel(unit)
+        axes.set_ylim(bottom=0)
+    axes.legend(frameon=False)
+    style.caption(figure, str(this_machine()))
+    return figure
+
+
+def payback(pinning: Pinning, recorded: bool) -> style.Figure:
+    """The total time for a number of uploads, with and without pinning the buffer first."""
+    saving = pinning.pageable_ms - pinning.pinned_ms
+    needed = floor(pinning.pin_ms / saving) + 1 if saving > 0 else None
+    uses = range(max(10, 2 * (needed or 0)) + 1)
+    figure = style.figure(8, 3.8)
+    axes = figure.subplots()
+    pinned = [pinning.pin_ms + n * pinning.pinned_ms for n in uses]
+    axes.plot(uses, pinned, label="pin once, then upload")
+    axes.plot(uses, [n * pinning.pageable_ms for n in uses], "--", label="pageable")
+    if needed:
+        axes.axvline(needed, color=style.INK, linewidth=0.8)
+    verdict = f"pays from upload {needed} on" if needed else "never pays here"
+    axes.set(xlabel="uploads of the same buffer", ylabel="total time (ms)", xlim=(0, uses[-1]))
+    axes.set(title=f"Pinning {size_text(pinning.nbytes)} {verdict}", ylim=0)
+    axes.legend(frameon=False)
+    style.caption(figure, f"{'Recorded on ' if recorded else ''}{pinning.machine}")
+    return figure

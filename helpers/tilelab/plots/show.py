@@ -1,0 +1,137 @@
+"""Showing source, diffs, tables and progress in a notebook."""
+
+import inspect
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from difflib import SequenceMatcher
+from html import escape
+from textwrap import dedent
+from typing import Any, Self
+
+from IPython import get_ipython
+from IPython.display import display
+from tqdm import tqdm
+
+from tilelab import kernels
+from tilelab.files import PACKAGE
+from tilelab.steps.catalog import find
+from tilelab.text import table_text
+
+Source = str | int | Callable[..., Any]
+
+# Translucent, so that they suit light and dark themes.
+_TINTS = {"+": "rgba(0,114,178,.20)", "-": "rgba(213,94,0,.20)", " ": "none"}
+
+
+def read(what: Source) -> tuple[str, str, str]:
+    """The name, language and text of a kernel file, a step (from below its imports) or function."""
+    if isinstance(what, str):
+        return f"kernels/{what}", "cpp", kernels.source(what)
+    if isinstance(what, int):
+        name = f"steps/{find(what).module}.py"
+        text = (PACKAGE / name).read_text(encoding="utf-8")
+        return name, "python", text[text.index("\n", text.rindex("\nfrom ") + 1) :].lstrip("\n")
+    return what.__name__, "python", dedent(inspect.getsource(what))
+
+
+def _html(html: str, text: str) -> dict[str, str]:
+    # The classes stop a pair of dollar signs, as in a file's name, from becoming mathematics.
+    html = f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
+    return {"text/html": html, "text/plain": text}
+
+
+def source(what: Source, numbered: bool = False) -> None:
+    """Show the real source of a kernel ("gray.cu"), a step (3) or a function."""
+    name, language, text = read(what)
+    if numbered:
+        text = "".join(f"{n:2}  {line}\n" for n, line in enumerate(text.splitlines(), 1))
+    display({"text/markdown": f"`{name}`\n```{language}\n{text}```", "text/plain": text}, raw=True)
+
+
+def changes(old: str, new: str, context: int = 2) -> Iterator[str]:
+    """The lines of a diff. A line that only moved sideways counts as unchanged."""
+    before, after = old.splitlines(), new.splitlines()
+    matcher = SequenceMatcher(None, [s.strip() for s in before], [s.strip() for s in after], False)
+    for number, group in enumerate(matcher.get_grouped_opcodes(context)):
+        if number:
+            yield "  ..."
+        for tag, i, i_end, j, j_end in group:
+            if tag != "equal":
+                yield from (f"- {line}" for line in before[i:i_end])
+            yield from (f"{' ' if tag == 'equal' else '+'} {line}" for line in after[j:j_end])
+
+
+def diff(old: Source, new: Source) -> None:
+    """Show what changes between two kernels or two steps."""
+    (old_name, _, old_text), (new_name, _, new_text) = read(old), read(new)
+    lines, title = list(changes(old_text, new_text)), f"{old_name} → {new_name}"
+    rows = "\n".join(
+        f'<span style="background:{_TINTS[line[0]]}">{escape(line)}</span>' for line in lines
+    )
+    look = "font:13px/1.35 monospace;white-space:pre;overflow-x:auto"
+    html = f'<b>{title}</b><pre style="{look}">{rows}</pre>'
+    display(_html(html, "\n".join([title, *lines])), raw=True)
+
+
+def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
+    def line(tag: str, row: Sequence[object]) -> str:
+        cells = (f'<{tag} style="text-align:left">{escape(str(cell))}</{tag}>' for cell in row)
+        return f"<tr>{''.join(cells)}</tr>"
+
+    rows = list(rows)
+    body = "".join(line("td", row) for row in rows)
+    html = f"<table><thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"
+    display(_html(html, table_text(header, rows)), raw=True)
+
+
+def _in_notebook() -> bool:
+    return hasattr(get_ipython(), "kernel")
+
+
+def _box(text: str, rgb: str) -> None:
+    if not _in_notebook():
+        print(text)
+        return
+    look = f"border-left:4px solid rgb({rgb});background:rgba({rgb},.1);padding:4px 10px"
+    body = escape(text).replace("\n", "<br>")
+    display(_html(f'<div style="{look}">{body}</div>', text), raw=True)
+
+
+def note(text: str) -> None:
+    _box(text, "0,114,178")
+
+
+def warning(text: str) -> None:
+    _box(text, "230,159,0")
+
+
+class Progress:
+    """A bar for `total` pieces of work, in a notebook or a terminal. It leaves nothing behind."""
+
+    def __init__(self, total: int) -> None:
+        self._total, self._begun = total, 0
+        self._handle: Any = None
+        self._bar: Any = None
+
+    def __enter__(self) -> Self:
+        if self._total and _in_notebook():
+            self._handle = display({"text/plain": ""}, raw=True, display_id=True)
+        elif self._total:
+            self._bar = tqdm(total=self._total, leave=False, disable=None, file=sys.stderr)
+        return self
+
+    def begin(self, what: str) -> None:
+        """Say that the next piece starts, and so that the last one is done."""
+        if self._handle:
+            bar = f'<progress value="{self._begun}" max="{self._total}"></progress>'
+            self._handle.update(_html(f"{bar} {escape(what)}…", what), raw=True)
+        elif self._bar is not None:
+            self._bar.n = self._begun
+            self._bar.set_description(what)
+        self._begun += 1
+
+    def __exit__(self, *_: object) -> None:
+        if self._handle:
+            self._handle.update({"text/plain": ""}, raw=True)
+        elif self._bar is not None:
+            self._bar.close()

@@ -1,0 +1,1 @@
+"""The charts of sweeps, and the pages that arrange them."""

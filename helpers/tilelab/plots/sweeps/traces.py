@@ -1,0 +1,73 @@
+"""Charts of measured timelines: one in full, or the shares of several."""
+
+from dataclasses import replace
+from textwrap import fill
+
+from matplotlib.figure import FigureBase
+from matplotlib.ticker import PercentFormatter
+
+from tilelab import plots
+from tilelab.measure.spans import KERNELS, Timeline
+from tilelab.measure.timing import time_text
+from tilelab.plots import style
+from tilelab.plots.sweeps.curves import entitle
+from tilelab.plots.sweeps.view import View
+from tilelab.steps.points import STREAMS_STEP, Point, Sweep
+
+
+def _timeline(sweep: Sweep, point: Point) -> Timeline | None:
+    return sweep.measured[point].timeline if point in sweep.measured else None
+
+
+class Lanes:
+    """The timeline of the chosen point."""
+
+    def points(self, view: View) -> list[Point]:
+        return [view.point()]
+
+    traced = points
+
+    def draw(self, figure: FigureBase, sweep: Sweep, view: View) -> None:
+        point = view.point()
+        if timeline := _timeline(sweep, point):
+            fixed = ["images", "tiles", "tile", *["streams"] * (view.step == STREAMS_STEP)]
+            label = f"{timeline.label} · {view.describe(*fixed)}"
+            plots.draw_timeline(figure, replace(timeline, label=label))
+            return
+        reason = "it was not traced"
+        if sweep.recorded:
+            reason = "the recording has this step's timelines at tile width 32 only"
+        text = f"No timeline for {point}: {sweep.left_out.get(point, reason)}."
+        axes = figure.subplots()
+        axes.set_axis_off()
+        axes.text(0.5, 0.5, fill(text, 90), ha="center", va="center", style="italic")
+
+
+class Shares:
+    """A bar for each tile width: how its run divides among kernels, copies and allocation."""
+
+    def points(self, view: View) -> list[Point]:
+        return [view.point(tile=tile) for tile in view.scales["tile"]]
+
+    traced = points
+
+    def draw(self, figure: FigureBase, sweep: Sweep, view: View) -> None:
+        axes, labels = figure.subplots(), []
+        for y, point in enumerate(self.points(view)):
+            labels.append(f"tile width {point.tile}")
+            if not (timeline := _timeline(sweep, point)):
+                axes.text(0.5, y, "left out", ha="center", va="center", style="italic")
+                continue
+            labels[-1] += f", {time_text(timeline.total_ms)}"
+            left = 0.0
+            for kind, share in timeline.shares().items():
+                axes.barh(y, share, 0.75, left, color=style.KIND_COLOURS[kind])
+                text = f"{kind} {share:.0%}" if share > 0.15 else f"{share:.0%}" * (share > 0.045)
+                ink = "white" if kind == KERNELS else style.INK
+                axes.text(left + share / 2, y, text, ha="center", va="center", c=ink, size=9)
+                left += share
+        axes.set_yticks(range(len(labels)), labels)
+        axes.set(xlim=(0, 1), ylim=(len(labels) - 0.5, -0.5))
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.grid(False)
+        entitle(axes, f"Where step {view.step} spends its time", view.describe("images", "tiles"))

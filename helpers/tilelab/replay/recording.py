@@ -1,0 +1,57 @@
+"""Recordings: what a notebook's GPU cells showed in a real run, for machines without a GPU."""
+
+import sys
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from tilelab.files import DATA, load_json, save_json
+from tilelab.measure.machine import Machine
+from tilelab.measure.sources import changed, label, source_digests  # noqa: F401
+
+FOLDER = DATA / "recordings"
+VERSION = 1
+
+Output = dict[str, Any]  # as a notebook stores it
+
+
+@dataclass(frozen=True)
+class RecordedCell:
+    text: str  # the digest of the cell's own text
+    outputs: list[Output]
+
+    def play(self) -> None:
+        from IPython.display import display
+
+        for output in self.outputs:
+            if output["output_type"] == "stream":
+                stream = sys.stderr if output["name"] == "stderr" else sys.stdout
+                print(output["text"], end="", file=stream, flush=True)
+            else:
+                display(output["data"], metadata=output["metadata"], raw=True)
+
+
+@dataclass(frozen=True)
+class Recording:
+    machine: Machine
+    sources: dict[str, str]
+    code: str  # the digest of all the notebook's code
+    seconds: float  # how long the whole notebook took
+    cells: dict[str, RecordedCell]  # by the keys of `lineage`
+
+    def save(self, path: Path) -> None:
+        save_json(path, "recording", VERSION, asdict(self))
+
+    @classmethod
+    def load(cls, path: Path) -> "Recording":
+        return load_json(path, "recording", VERSION, cls._parse)
+
+    @classmethod
+    def _parse(cls, stored: dict[str, Any]) -> "Recording":
+        cells = {key: RecordedCell(**cell) for key, cell in stored["cells"].items()}
+        machine, sources = Machine(**stored["machine"]), dict(stored["sources"])
+        return cls(machine, sources, str(stored["code"]), float(stored["seconds"]), cells)
+
+
+def path_of(notebook: str) -> Path:
+    return FOLDER / f"{notebook}.json"
