@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from tilelab.course.ladder import measure_workload
-    from tilelab.plots.figures import ladder_plot
+    from tilelab.plots import ladder_plot
 
     workload = Workload(args.tiles, args.images)
     if not gpu.has_gpu():
