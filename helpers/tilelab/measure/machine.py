@@ -5,9 +5,8 @@ import subprocess
 import time
 from dataclasses import dataclass
 from datetime import date as Date
-from functools import cache
 
-from tilelab.gpu import driver_cuda_version, require_gpu
+from tilelab.gpu import driver_cuda_version, name, require_gpu
 
 BUSY_PERCENT = 10
 
@@ -25,20 +24,13 @@ class Machine:
         return f"{self.gpu}, {self.date}"
 
 
-@cache
-def _gpu_name(device: int) -> str:
-    import cupy as cp
-
-    return cp.cuda.runtime.getDeviceProperties(device)["name"].decode()
-
-
 def this_machine() -> Machine:
     require_gpu("Measuring")
     import cupy as cp
 
     device = cp.cuda.Device()
     return Machine(
-        gpu=_gpu_name(device.id),
+        gpu=name(device.id),
         date=Date.today().isoformat(),
         driver=".".join(map(str, driver_cuda_version() or ())),
         cupy=cp.__version__,

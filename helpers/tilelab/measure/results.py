@@ -13,6 +13,11 @@ YOURS = "yours"  # starts the name of a rung that a learner wrote
 SMALLEST_GAIN = 1.05  # two measurements of the same step differ by about this much
 
 
+def uses_to_repay(cost_ms: float, saving_ms: float) -> int | None:
+    """The first use at which saving `saving_ms` each time has more than repaid `cost_ms`."""
+    return int(max(cost_ms, 0) // saving_ms) + 1 if saving_ms > 0 else None
+
+
 @dataclass(frozen=True)
 class Rung:
     """One way to do the job, checked and timed."""
