@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from exercises.printed import all_printed, printed
-from exercises.wrong_answers import CUB_KERNELS, HOST_CODE, KERNELS, QUESTIONS
+from exercises.wrong_answers import CUB_KERNELS, KERNELS, QUESTIONS
+from exercises.wrong_host_answers import HOST_CODE
 from tilelab import exercises, gpu
 from tilelab.course.ladder import climb
 from tilelab.exercises import Status

@@ -1,20 +1,18 @@
 """Lesson 2: ranges, events, and what a profile promises."""
 
 import math
-import random
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from statistics import mean, median
 from typing import Any
 
 from tilelab import kernels
+from tilelab.exercises.arithmetic import SPEEDUP
 from tilelab.exercises.exercise import Exercise
 from tilelab.exercises.host import HostJudge
 from tilelab.exercises.probing import Gate, expect_medians, quick_stages, varied_images
-from tilelab.exercises.question import Arguments, QuestionJudge, samples
 from tilelab.exercises.verdict import Mistake
 from tilelab.exercises.yours import unpooled
-from tilelab.measure.spans import Timeline
 
 STAGES = ["upload", "gray", "median", "download"]
 
@@ -136,60 +134,6 @@ def _expect_fair_timing(result: Any, readings: list[tuple[float, list[int]]], re
     raise Mistake(f"It returned {result!r}, which is not the median of {listed} ms.", cause)
 
 
-Spans = list[tuple[str, float, float]]
-
-
-def _speedup(
-    spans: Spans, name: str, factor: float, total: float | None = None, most: int | None = None
-) -> float:
-    total = total or spans[-1][2] - spans[0][1]
-    spent = sum([end - start for each, start, end in spans if each == name][:most])
-    return total / (total - spent + spent / factor)
-
-
-def _speedup_cases() -> list[Arguments]:
-    cases: list[Arguments] = [
-        ([("gray", 0, 2), ("median", 2, 10)], "median", 4),
-        ([("gray", 0, 1), ("median", 4, 10)], "median", 2),
-        ([("gray", 5, 6), ("median", 6, 9)], "gray", 2),
-        ([("gray", 0, 2), ("median", 2, 6), ("gray", 6, 8)], "gray", 4),
-        ([("gray", 0, 2)], "upload", 10),
-    ]
-    draw = random.Random(2)
-    for count in range(1, 9):
-        times = sorted(draw.sample(range(400), 8 * count))
-        spans = list(zip(STAGES * count, times[::2], times[1::2], strict=True))
-        cases.append((spans, draw.choice(STAGES), draw.choice([1, 1.5, 10, 1000])))
-    return cases
-
-
-def _apply_speedup(speedup: Callable[..., float], timeline: Timeline) -> str:
-    spans = sorted(
-        ((span.name, span.start_ms, span.end_ms) for span in timeline.spans if span.on_gpu),
-        key=lambda span: span[1],
-    )
-    gains = (f"{name} {speedup(spans, name, 100):.2f}x" for name in STAGES)
-    return (
-        "By your function, making one stage of a short run of step 2 100x faster would gain: "
-        f"{', '.join(gains)}."
-    )
-
-
-SPEEDUP_MISTAKES: dict[str, Callable[[Spans, str, float], float]] = {
-    "the gaps between spans are left out. They are part of the run, and don't shrink.": (
-        lambda spans, name, factor: _speedup(spans, name, factor, sum(b - a for _, a, b in spans))
-    ),
-    "the run is taken to start at 0. It starts when its first span does.": (
-        lambda spans, name, factor: _speedup(spans, name, factor, total=spans[-1][2])
-    ),
-    "only the first span of that name is counted. There is one for each image.": (
-        lambda spans, name, factor: _speedup(spans, name, factor, most=1)
-    ),
-    "the ratio is upside down. A speedup is the old time over the new.": (
-        lambda spans, name, factor: 1 / _speedup(spans, name, factor)
-    ),
-}
-
 EXERCISES = [
     Exercise(
         "2.1",
@@ -198,15 +142,5 @@ EXERCISES = [
         lambda answer: unpooled(kernels.source("median_serial.cu"), answer),
     ),
     Exercise("2.2", "A stopwatch you can trust", HostJudge(_probe_stopwatch)),
-    Exercise(
-        "2.3",
-        "What is worth speeding up?",
-        QuestionJudge(
-            _speedup,
-            _speedup_cases,
-            SPEEDUP_MISTAKES,
-            lambda: samples().timeline(2),
-            _apply_speedup,
-        ),
-    ),
+    SPEEDUP,
 ]

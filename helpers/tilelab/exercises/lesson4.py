@@ -1,22 +1,19 @@
 """Lesson 4: using a pool, building one, and what one can save."""
 
-import random
 from collections import Counter
-from collections.abc import Callable
 from contextlib import closing
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from tilelab.exercises.arithmetic import POOL_SAVING
 from tilelab.exercises.exercise import Exercise
 from tilelab.exercises.host import HostJudge
 from tilelab.exercises.probing import expect_medians, kind_of, quick_stages, varied_images
-from tilelab.exercises.question import Arguments, QuestionJudge, samples
 from tilelab.exercises.verdict import Mistake
 from tilelab.exercises.yours import cub_stages
 from tilelab.images import make_image
-from tilelab.measure.spans import Timeline
 from tilelab.steps.catalog import Prepare
 from tilelab.steps.workers import Workers
 
@@ -143,65 +140,8 @@ def _probe_own_pool(answer: Any) -> str:
     return f"CuPy ran {len(images)} images of different sizes on your pool: {made}."
 
 
-Spans = list[tuple[str, str, float]]
-
-
-def _saving(spans: Spans, keep: str | None = "each", names: str = "allocate free") -> float:
-    """The share of the time in `names`, less the first allocation of "each" thread, or "one"."""
-    firsts = {
-        thread if keep == "each" else "": ms
-        for thread, name, ms in reversed(spans)
-        if keep and name == "allocate"
-    }
-    spent = sum(ms for _, name, ms in spans if name in names.split())
-    return (spent - sum(firsts.values())) / sum(ms for *_, ms in spans)
-
-
-def _saving_cases() -> list[Arguments]:
-    def image(thread: str, *times: float) -> Spans:
-        names = ("allocate", "median", "free")
-        return [(thread, name, ms) for name, ms in zip(names, times, strict=True)]
-
-    cases = [
-        image("a", 3, 5, 2),
-        image("a", 4, 5, 1) + image("a", 2, 5, 3),
-        image("a", 4, 5, 1) + image("b", 2, 5, 3),
-        [("a", "median", 5.0)],
-    ]
-    draw = random.Random(4)
-    for count in range(3, 11):
-        images = [image(draw.choice("abc"), *draw.sample(range(1, 50), 3)) for _ in range(count)]
-        cases.append([span for each in images for span in each])
-    return [(spans,) for spans in cases]
-
-
-def _apply_saving(saving: Callable[..., float], timeline: Timeline) -> str:
-    spans = [(span.lane, span.name, span.ms) for span in timeline.spans if not span.on_gpu]
-    return (
-        f"By your function, a new pool can save step 3's threads at most {saving(spans):.0%} of "
-        f"their time in one run, and {saving(spans * 20):.0%} over twenty such runs."
-    )
-
-
-SAVING_MISTAKES: dict[str, Callable[..., float]] = {
-    "every allocation is counted as saved, but a new pool is empty: each thread's first one "
-    "still goes to cudaMalloc.": lambda spans: _saving(spans, keep=None),
-    "only one first allocation is kept. The threads work at the same time, so each needs "
-    "blocks of its own.": lambda spans: _saving(spans, keep="one"),
-    'the "free" spans are left out. A pool saves cudaFree as well.': (
-        lambda spans: _saving(spans, names="allocate")
-    ),
-    "that is a percentage. Return a fraction, from 0 to 1.": lambda spans: 100 * _saving(spans),
-}
-
 EXERCISES = [
     Exercise("4.1", "Allocate from a pool", HostJudge(_probe_pooling), _pooled_step),
     Exercise("4.2", "Build a pool", HostJudge(_probe_own_pool)),
-    Exercise(
-        "4.3",
-        "How much can a pool save?",
-        QuestionJudge(
-            _saving, _saving_cases, SAVING_MISTAKES, lambda: samples().timeline(3), _apply_saving
-        ),
-    ),
+    POOL_SAVING,
 ]

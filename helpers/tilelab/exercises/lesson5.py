@@ -1,20 +1,16 @@
 """Lesson 5: pinning an image, pinning only a little, and when it pays."""
 
-import math
-import random
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from tilelab.exercises.arithmetic import BREAK_EVEN
 from tilelab.exercises.exercise import Exercise
 from tilelab.exercises.host import HostJudge
 from tilelab.exercises.probing import Gate, is_pinned, kind_of, varied_images
-from tilelab.exercises.question import Arguments, QuestionJudge, samples
 from tilelab.exercises.verdict import Mistake
 from tilelab.exercises.yours import cub_stages
 from tilelab.images import make_image
-from tilelab.measure.transfers import Pinning
 from tilelab.steps.catalog import Prepare, Process
 
 
@@ -113,51 +109,8 @@ def _stage(answer: Any, data: np.ndarray) -> int:
     return len(offsets)
 
 
-def _uses(
-    pin_ms: float,
-    pageable_ms: float,
-    pinned_ms: float,
-    whole: Callable[[float], float] = lambda even: math.floor(even) + 1,
-) -> float | None:
-    return whole(pin_ms / (pageable_ms - pinned_ms)) if pinned_ms < pageable_ms else None
-
-
-def _uses_cases() -> list[Arguments]:
-    draw = random.Random(5)
-    drawn = [(draw.randint(1, 900), draw.randint(9, 40), draw.randint(1, 32) / 4) for _ in range(9)]
-    return [(10, 5, 1), (12, 5, 1), (1, 9, 2), (10, 2, 3), (10, 2, 2), *drawn]
-
-
-def _apply_uses(uses: Callable[..., float | None], cost: Pinning) -> str:
-    count = uses(cost.pin_ms, cost.pageable_ms, cost.pinned_ms)
-    return (
-        f"Pinning {cost.nbytes / 2**20:.0f} MiB costs {cost.pin_ms:.1f} ms, and takes an upload "
-        f"from {cost.pageable_ms:.2f} ms to {cost.pinned_ms:.2f} ms. By your function it "
-        + ("never pays." if count is None else f"pays from upload number {count:.0f} on.")
-    )
-
-
-USES_MISTAKES: dict[str, Callable[..., float | None]] = {
-    "a tie is counted as a gain. Pinning pays once it is strictly cheaper.": (
-        lambda pin, pageable, pinned: _uses(pin, pageable, pinned, math.ceil)
-    ),
-    "it rounds down, to the last count at which pinning hasn't yet paid.": (
-        lambda pin, pageable, pinned: _uses(pin, pageable, pinned, math.floor)
-    ),
-    "uploads come in whole numbers.": (
-        lambda pin, pageable, pinned: _uses(pin, pageable, pinned, float)
-    ),
-    "a pinned upload isn't free. Each use saves only the difference between the two.": (
-        lambda pin, pageable, pinned: _uses(pin, pageable, 0) if pinned < pageable else None
-    ),
-}
-
 EXERCISES = [
     Exercise("5.1", "Pin an image", HostJudge(_probe_pin), _pinned_step),
     Exercise("5.2", "A big image through a small buffer", HostJudge(_probe_staging)),
-    Exercise(
-        "5.3",
-        "When does pinning pay?",
-        QuestionJudge(_uses, _uses_cases, USES_MISTAKES, lambda: samples().pinning(), _apply_uses),
-    ),
+    BREAK_EVEN,
 ]

@@ -1,6 +1,5 @@
 """Lesson 6: a stream for each worker, order between streams, and measured overlap."""
 
-import random
 import threading
 import time
 from collections import defaultdict
@@ -11,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from tilelab.exercises.arithmetic import OVERLAP
 from tilelab.exercises.exercise import Exercise
 from tilelab.exercises.host import HostJudge
 from tilelab.exercises.probing import (
@@ -20,10 +20,8 @@ from tilelab.exercises.probing import (
     quick_stages,
     varied_images,
 )
-from tilelab.exercises.question import Arguments, QuestionJudge, samples
 from tilelab.exercises.verdict import Mistake
 from tilelab.exercises.yours import cub_stages
-from tilelab.measure.spans import COPIES, KERNELS, Timeline
 from tilelab.steps.catalog import Prepare, Process
 from tilelab.steps.workers import Workers
 
@@ -183,75 +181,8 @@ def _probe_events(answer: Any) -> str:
     return "Kernels waited for their own upload and no other. Uploads, and the host, never waited."
 
 
-Intervals = list[tuple[float, float]]
-
-
-def _overlap(copies: Intervals, kernels: Intervals) -> float:
-    total, reached = 0.0, -np.inf
-    for start, end in sorted(_meetings(copies, kernels)):
-        total += max(0, end - max(start, reached))
-        reached = max(reached, end) if end > start else reached
-    return total
-
-
-def _meetings(copies: Intervals, kernels: Intervals) -> Intervals:
-    return [(max(a[0], b[0]), min(a[1], b[1])) for a, b in product(copies, kernels)]
-
-
-def _overlap_cases() -> list[Arguments]:
-    cases: list[Arguments] = [
-        ([(0, 4)], [(3, 9)]),
-        ([(0, 2)], [(5, 9)]),
-        ([(0, 2), (6, 8)], [(1, 7)]),
-        ([(0, 10)], [(2, 6), (4, 8)]),
-        ([(4, 9), (0, 6)], [(5, 7), (1, 2)]),
-        ([(0, 4)], []),
-    ]
-    draw = random.Random(6)
-
-    def intervals(count: int) -> Intervals:
-        starts = [draw.randrange(400) / 4 for _ in range(count)]
-        return [(start, start + draw.randrange(1, 80) / 4) for start in starts]
-
-    return cases + [(intervals(count), intervals(12 - count)) for count in range(2, 10)]
-
-
-def _apply_overlap(overlap: Callable[..., float], timeline: Timeline) -> str:
-    copies, kernels = (
-        [(s.start_ms, s.end_ms) for s in timeline.spans if s.on_gpu and s.kind == kind]
-        for kind in (COPIES, KERNELS)
-    )
-    ms, total = overlap(copies, kernels), timeline.total_ms
-    return (
-        f"By your function, a copy and a kernel ran together for {ms:.2f} ms of step 6's "
-        f"{total:.2f} ms ({ms / total:.0%})."
-    )
-
-
-OVERLAP_MISTAKES: dict[str, Callable[[Intervals, Intervals], float]] = {
-    "a moment is counted twice when two kernels, or two copies, are under way in it.": (
-        lambda *both: sum(max(0, end - start) for start, end in _meetings(*both))
-    ),
-    "a copy and a kernel that never meet add a negative time.": (
-        lambda *both: sum(end - start for start, end in _meetings(*both))
-    ),
-    "that is the time when either is running. Overlap needs both.": (
-        lambda copies, kernels: _overlap(copies + kernels, copies + kernels)
-    ),
-}
-
 EXERCISES = [
     Exercise("6.1", "A stream for each worker", HostJudge(_probe_streams), _streamed_step),
     Exercise("6.2", "One thread, two streams", HostJudge(_probe_events)),
-    Exercise(
-        "6.3",
-        "How much overlapped?",
-        QuestionJudge(
-            _overlap,
-            _overlap_cases,
-            OVERLAP_MISTAKES,
-            lambda: samples().timeline(6),
-            _apply_overlap,
-        ),
-    ),
+    OVERLAP,
 ]

@@ -13,28 +13,32 @@ from typing import Any
 
 from tilelab.errors import TilelabError
 from tilelab.exercises.host import HostJudge
-from tilelab.exercises.verdict import Mistake, Verdict
+from tilelab.exercises.verdict import Mistake, Verdict, only_one
 from tilelab.gpu import has_gpu
 
 Arguments = tuple[Any, ...]
+Function = Callable[..., float | None]
+
+ALWAYS_NONE = "it gives None in every case, as a function does when it ends without a `return`."
 
 
 @dataclass(frozen=True)
 class QuestionJudge:
     """Compares an answer with `truth` on `cases`, simplest first.
 
-    `mistakes` maps a likely cause to the function that makes that mistake. A right answer is
-    then given `measure()`, and `apply(answer, measurement)` puts the result into words.
+    `mistakes` maps a cause to the function that makes that mistake. It is named only if that
+    function, and no other, gives the answer's result in every case. A right answer is given
+    `measure()`, and `apply(answer, measurement)` puts the result into words.
     """
 
-    truth: Callable[..., float | None]
+    truth: Function
     cases: Callable[[], Sequence[Arguments]]
-    mistakes: Mapping[str, Callable[..., float | None]]
+    mistakes: Mapping[str, Function]
     measure: Callable[[], Any]
     apply: Callable[[Any, Any], str]
 
     def __call__(self, answer: Any) -> Verdict:
-        verdict = HostJudge(self._compare, needs_gpu=False)(answer)
+        verdict = HostJudge(self.compare, needs_gpu=False)(answer)
         if not verdict.passed:
             return verdict
         try:
@@ -46,59 +50,59 @@ class QuestionJudge:
             return replace(applied, message=f"On measured data: {applied.message}")
         return replace(verdict, notes=(applied.message, _origin(measurement)))
 
+    def compare(self, answer: Any) -> str:
+        """Say that `answer` is right, or raise for the first case in which it isn't."""
+        cases = self.cases()
+        results = [_result(answer, arguments) for arguments in cases]
+        cause = only_one(
+            cause
+            for cause, mistake in {ALWAYS_NONE: lambda *_: None, **self.mistakes}.items()
+            if all(map(_same, results, (_result(mistake, arguments) for arguments in cases)))
+        )
+        for arguments, result in zip(cases, results, strict=True):
+            self._expect_truth(answer, arguments, result, cause)
+        return f"Right in all {len(cases)} cases."
+
     def _apply(self, measurement: Any, answer: Any) -> str:
         def checked(*arguments: Any) -> Any:
-            result = answer(*deepcopy(arguments))
-            if not _same(result, self.truth(*arguments)):
-                raise Mistake(self._difference(answer, arguments, result))
+            result = _result(answer, arguments)
+            self._expect_truth(answer, arguments, result)
             return result
 
         return self.apply(checked, measurement)
 
-    def _compare(self, answer: Any) -> str:
-        cases = self.cases()
-        results = []
-        for arguments in cases:
-            try:
-                results.append(answer(*deepcopy(arguments)))
-            except Exception as error:
-                error.add_note(f"a case it doesn't handle: `{_call(answer, arguments)}`.")
-                raise
-        for arguments, result in zip(cases, results, strict=True):
-            if not _same(result, self.truth(*arguments)):
-                raise Mistake(self._difference(answer, arguments, result), self._cause(results))
-        return f"Right in all {len(cases)} cases."
-
-    def _difference(self, answer: Any, arguments: Arguments, result: Any) -> str:
-        expected = self.truth(*arguments)
-        return f"`{_call(answer, arguments)}` gave {_shown(result)}, not {_shown(expected)}."
-
-    def _cause(self, results: Sequence[Any]) -> str:
-        if all(result is None for result in results):
-            return "a missing `return`."
-        for cause, mistake in self.mistakes.items():
-            if all(map(_same, results, (mistake(*arguments) for arguments in self.cases()))):
-                return cause
-        return ""
+    def _expect_truth(self, answer: Any, given: Arguments, result: Any, cause: str = "") -> None:
+        call = f"`{getattr(answer, '__name__', 'answer')}({', '.join(map(_shown, given))})`"
+        if isinstance(result, Exception):
+            result.add_note(f"The call was {call}.")
+            raise result
+        if not _same(result, expected := self.truth(*given)):
+            raise Mistake(f"{call} gave {_shown(result)}. It should be {_shown(expected)}.", cause)
 
 
 def samples() -> ModuleType:
-    """`course.samples`, imported late: it brings in plotting, which no child process needs."""
+    """The course's measurements, imported late: no child process needs what they bring in."""
     return import_module("tilelab.replay.measurements")
 
 
-def _same(result: Any, expected: float | None) -> bool:
-    if result is None or expected is None:
-        return result is expected
-    return isinstance(result, Real) and math.isclose(result, expected, rel_tol=1e-6, abs_tol=1e-9)
+def _result(function: Function, arguments: Arguments) -> Any:
+    """What `function` returns, or the error that it raises."""
+    try:
+        return function(*deepcopy(arguments))
+    except Exception as error:
+        return error
+
+
+def _same(result: Any, expected: Any) -> bool:
+    if isinstance(result, Real) and isinstance(expected, Real):
+        return math.isclose(result, expected, rel_tol=1e-6, abs_tol=1e-9)
+    return type(result) is type(expected)  # both None, or the same error
 
 
 def _shown(value: Any) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else reprlib.repr(value)
-
-
-def _call(answer: Any, arguments: Arguments) -> str:
-    return f"{getattr(answer, '__name__', 'answer')}({', '.join(map(reprlib.repr, arguments))})"
+    short = reprlib.Repr()
+    short.maxlist = 12
+    return f"{value:.7g}" if isinstance(value, float) else short.repr(value)
 
 
 def _origin(measurement: Any) -> str:
