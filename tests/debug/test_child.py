@@ -9,7 +9,18 @@ from pathlib import Path
 import pytest
 
 from debug import snippets
+from tilelab.debug import child
 from tilelab.debug.child import run_python
+
+BURN = """
+import subprocess, sys, time
+from tilelab.debug import child
+
+def burn(seconds):
+    end = time.process_time() + seconds
+    while time.process_time() < end:
+        pass
+"""
 
 
 def wait_until(condition, seconds=60):
@@ -30,7 +41,15 @@ def assert_all_end(path):
     assert wait_until(lambda: not any(map(is_running, pids)), 10)
 
 
-def test_value_comes_from_another_process():
+@pytest.fixture(params=[True, False], ids=["process groups", "psutil alone, as on Windows"])
+def posix(request, monkeypatch):
+    monkeypatch.setattr(child, "POSIX", request.param)
+    if not request.param:
+        monkeypatch.delattr(os, "killpg")
+    return request.param
+
+
+def test_value_comes_from_another_process(posix):
     result = run_python(os.getpid)
     assert result.status == "ok"
     assert result.value != os.getpid()
@@ -53,19 +72,39 @@ def test_death_is_reported():
 
 
 def test_a_slow_start_is_not_a_timeout():
-    assert run_python(snippets.start_slowly, 3, timeout=2, wait_for_clock=True).value == "done"
+    code = f"{BURN}\nburn(1)\nchild.start_clock()\nburn(0.1)"
+    assert run_python(exec, code, {}, timeout=0.5, wait_for_clock=True).status == "ok"
+
+
+def test_a_child_that_gets_a_twelfth_of_a_core_has_its_whole_limit():
+    code = f"{BURN}\nchild.start_clock()\nfor _ in range(25): burn(0.01); time.sleep(0.11)"
+    assert run_python(exec, code, {}, timeout=1, wait_for_clock=True).status == "ok"
+
+
+@pytest.mark.parametrize("where", ["exec(loop)", "subprocess.run([sys.executable, '-c', loop])"])
+def test_an_endless_loop_is_stopped_in_the_child_or_in_one_of_its_own(where):
+    code = f"{BURN}\nloop = 'while True: pass'\nchild.start_clock()\n{where}"
+    result = run_python(exec, code, {}, timeout=0.3, wait_for_clock=True)
+    assert (result.status, result.error) == ("timed out", "stopped after 0.3 s of CPU time")
+
+
+def test_a_loop_that_mostly_sleeps_meets_the_wall_clock(monkeypatch):
+    monkeypatch.setattr(child, "BACKSTOP", 0.01)
+    code = f"{BURN}\nchild.start_clock()\nwhile True: burn(0.01); time.sleep(0.1)"
+    assert run_python(exec, code, {}, timeout=60, wait_for_clock=True).limit == "wait"
 
 
 def test_endless_output_is_cut_off():
     result = run_python(snippets.flood, timeout=600)
-    assert result.status == "timed out"
+    assert (result.status, result.limit) == ("timed out", "output")
     assert len(result.output) < 2_000_000
 
 
-def test_time_limit_leaves_nothing_running(tmp_path):
+def test_an_endless_wait_is_stopped_and_leaves_nothing_running(tmp_path, posix, monkeypatch):
+    monkeypatch.setattr(child, "SHORTEST_WAIT_S", 0.5)
     path = tmp_path / "pids"
     result = run_python(snippets.hang_with_a_grandchild, path, timeout=0.2, wait_for_clock=True)
-    assert result.status == "timed out"
+    assert (result.status, result.limit) == ("timed out", "wait")
     assert_all_end(path)
 
 
@@ -86,8 +125,11 @@ def test_interrupt_leaves_nothing_running(tmp_path):
     assert_all_end(path)
 
 
-@pytest.mark.parametrize("sanitized", [False, pytest.param(True, marks=pytest.mark.gpu)])
-def test_killed_parent_leaves_nothing_running(tmp_path, sanitized, request):
+@pytest.mark.parametrize(
+    ("groups", "sanitized"),
+    [(True, False), (False, False), pytest.param(True, True, marks=pytest.mark.gpu)],
+)
+def test_killed_parent_leaves_nothing_running(tmp_path, groups, sanitized, request):
     path = tmp_path / "pids"
     wrapper = "()"
     if sanitized:
@@ -96,6 +138,7 @@ def test_killed_parent_leaves_nothing_running(tmp_path, sanitized, request):
     program = (
         f"import sys; sys.path.insert(0, {str(Path(__file__).parents[1])!r})\n"
         "from debug import snippets; from tilelab.debug import child, tools\n"
+        f"child.POSIX = {groups}\n"
         f"child.run_python(snippets.hang_with_a_grandchild, {str(path)!r}, wrapper={wrapper})"
     )
     environment = {**os.environ, "TMPDIR": str(tmp_path)}

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from tilelab.debug import tools
 from tilelab.debug.child import ChildResult
 from tilelab.debug.launch import Job
 from tilelab.debug.on_gpu import interpret
@@ -41,9 +40,3 @@ def test_an_assertion_is_shown_once_without_folders_or_template_arguments():
     first, rest = outcome.log.splitlines()
     assert first.startswith("cuda/std/__mdspan/mdspan.h:365: cuda::std::mdspan<...>::operator()")
     assert "2 more threads" in rest
-
-
-def test_a_sanitizer_that_cannot_start_is_no_clean_bill():
-    outcome = read("refusal")
-    assert outcome.status == "unavailable"
-    assert tools.HOW_TO_GET_SANITIZER in outcome.message

@@ -40,7 +40,7 @@ def test_the_gpu_backend_never_falls_back():
 
 @pytest.mark.gpu
 def test_a_missing_sanitizer_says_how_to_get_it(monkeypatch):
-    monkeypatch.setattr(tools, "find_sanitizer", lambda: None)
+    monkeypatch.setattr(tools, "find_sanitizers", lambda first: [])
     outcome = run_body("", backend="gpu", sanitizer="memcheck")
     assert outcome.status == "unavailable"
     assert "pip install nvidia-cuda-sanitizer-api" in outcome.message

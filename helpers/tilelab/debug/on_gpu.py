@@ -8,23 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from tilelab.debug import logs, tools
+from tilelab import gpu
+from tilelab.debug import logs
 from tilelab.debug.child import ChildResult, run_python, start_clock
 from tilelab.debug.launch import Job, Launch
 from tilelab.debug.outcome import Outcome
-from tilelab.gpu import why_no_gpu
+from tilelab.debug.sanitizer import run_sanitized
 from tilelab.kernels import CompileError, cccl_include, compile_cubin
 from tilelab.kernels.build import OPTIONS
 
-# Errors of CUDA API calls that CuPy makes and handles are no fault of the kernel's.
-SANITIZER_OPTIONS = (
-    "--print-limit",
-    "4",
-    "--show-backtrace",
-    "device",
-    "--report-api-errors",
-    "no",
-)
 CUDA_FAULTS = {
     "assert": "assertion",
     "illegal memory access": "illegal address",
@@ -42,27 +34,20 @@ class _Launched:
 
 
 def run(job: Job) -> Outcome:
-    if reason := why_no_gpu():
-        message = f"This needs a GPU, but {reason}. `tilelab doctor` gives the cure."
+    if reason := gpu.why_no_gpu():
+        message = f"This needs a GPU, but {reason}. `tilelab doctor` says what to do."
         return Outcome("unavailable", message, label="not run")
     if job.newest_cccl and not cccl_include():
         message = "This needs newer headers than CuPy's. Run `pip install nvidia-cuda-cccl`."
         return Outcome("unavailable", message, label="not run")
-    label, wrapper = _gpu_name(), []
+    label = str(gpu.name())
     if job.sanitizer:
-        if not (sanitizer := tools.find_sanitizer()):
-            message = f"compute-sanitizer is not installed. {tools.HOW_TO_GET_SANITIZER}"
-            return Outcome("unavailable", message, label="not run")
         label += f", compute-sanitizer {job.sanitizer}"
-        wrapper = [*tools.sanitizer_command(sanitizer, job.sanitizer), *SANITIZER_OPTIONS]
-    result = run_python(_launch_all, job, timeout=job.timeout, wrapper=wrapper, wait_for_clock=True)
-    return replace(interpret(job, result), label=label)
-
-
-def _gpu_name() -> str:
-    import cupy
-
-    return str(cupy.cuda.runtime.getDeviceProperties(0)["name"].decode())
+        result = run_sanitized(job.sanitizer, _launch_all, job, timeout=job.timeout)
+    else:
+        result = run_python(_launch_all, job, timeout=job.timeout, wait_for_clock=True)
+    outcome = interpret(job, result)
+    return replace(outcome, label="not run" if outcome.status == "unavailable" else label)
 
 
 def interpret(job: Job, result: ChildResult) -> Outcome:
@@ -73,12 +58,8 @@ def interpret(job: Job, result: ChildResult) -> Outcome:
     log = logs.tidy(result.output)
     if result.status == "timed out":
         return logs.timed_out(job.timeout, log, job.sanitizer)
-    if job.sanitizer and (reason := logs.sanitizer_refusal(result.output)):
-        message = (
-            f"compute-sanitizer cannot run here: {reason} It must be as new as the NVIDIA driver, "
-            f"and some virtual machines bar it. {tools.HOW_TO_GET_SANITIZER}"
-        )
-        return Outcome("unavailable", message, log=log)
+    if result.status == "unavailable":
+        return Outcome("unavailable", result.error, log=log)
     findings = (
         logs.failed_assertion(result.output, job.file),
         logs.sanitizer_finding(result.output, job.file),

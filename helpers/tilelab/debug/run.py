@@ -8,6 +8,7 @@ from dataclasses import replace
 from tilelab.debug import emulator, on_gpu
 from tilelab.debug.launch import Job, Launch, LaunchError
 from tilelab.debug.outcome import Outcome
+from tilelab.debug.scratch import DiskError
 from tilelab.gpu import has_gpu
 
 BACKENDS = ("auto", "gpu", "emulator")
@@ -36,7 +37,7 @@ def run_kernel(
     sanitizer: a tool of compute-sanitizer. The emulator always makes its own checks instead.
     assertions: turn on libcu++'s assertions, such as mdspan's bounds check.
     newest_cccl: build with the headers of the `nvidia-cuda-cccl` package, not CuPy's.
-    timeout: seconds for all the launches together. Starting and compiling don't count.
+    timeout: seconds of CPU time for all the launches. Starting and compiling don't count.
     """
     if backend not in BACKENDS:
         raise LaunchError(f"There is no backend {backend!r}. Choose from {BACKENDS}.")
@@ -53,10 +54,16 @@ def run_kernel(
     if sys.platform == "win32":
         outcome = Outcome("unavailable", "On Windows, run kernels inside WSL.", label="not run")
     else:
-        outcome = on_gpu.run(job) if backend == "gpu" else emulator.run(job)
+        try:
+            outcome = on_gpu.run(job) if backend == "gpu" else emulator.run(job)
+        except DiskError as error:
+            outcome = Outcome("unavailable", str(error), label="not run")
     return replace(outcome, backend=backend, file=file, code=code)
 
 
 def compile_kernel(code: str, name: str, file: str, defines: Mapping[str, int]) -> Outcome | None:
-    """What NVRTC makes of a kernel: "compile error" or "needs gpu". None where it is missing."""
+    """What NVRTC makes of a kernel: "compile error" or "needs gpu".
+
+    None where NVRTC is not installed, and "unavailable" where it is but could not be run.
+    """
     return emulator.compile_only(Job(code, name, (), file, defines, None, False, False, timeout=0))

@@ -1,15 +1,18 @@
-"""Finding compute-sanitizer, a C++ compiler and the libcu++ headers."""
+"""Finding NVIDIA's tools, a C++ compiler and the libcu++ headers."""
 
+import atexit
 import os
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import cache
 from importlib import metadata, util
+from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+from tilelab.debug.scratch import scratch_folder
 from tilelab.gpu import driver_cuda_version
 from tilelab.kernels import cccl_include
 
@@ -29,23 +32,40 @@ HOW_TO_GET_HEADERS = (
 TOOLKITS = ("/usr/local/cuda", "/opt/cuda")
 
 
-def find_sanitizer() -> Path | None:
-    """compute-sanitizer: on PATH, in this conda environment, in a toolkit or in a wheel."""
-    return next((path for path in _sanitizers() if shutil.which(path)), None)
-
-
-def _sanitizers() -> Iterator[Path]:
-    if on_path := shutil.which("compute-sanitizer"):
-        yield Path(on_path)
-    homes = [os.environ.get(name) for name in ("CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH")]
+def _installed(name: str) -> Iterator[Path]:
+    """Each copy of a program: on PATH, in this environment, or in a CUDA toolkit."""
+    homes = [os.environ.get(each) for each in ("CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH")]
+    folders = os.get_exec_path()
     for home in filter(None, [sys.prefix, *homes, *TOOLKITS]):
-        yield Path(home, "bin", "compute-sanitizer")
-        yield Path(home, "compute-sanitizer", "compute-sanitizer")
+        folders += [str(Path(home, "bin")), str(Path(home, name))]
+    return (Path(found) for folder in folders if (found := shutil.which(name, path=folder)))
+
+
+def find_program(name: str) -> Path | None:
+    """One of the CUDA toolkit's programs, such as "ncu" or "nsys"."""
+    return next(_installed(name), None)
+
+
+def find_sanitizer() -> Path | None:
+    """The first compute-sanitizer. It may yet refuse the driver: see `debug.sanitizer`."""
+    return next(find_sanitizers(), None)
+
+
+def find_sanitizers(first: Path | None = None) -> Iterator[Path]:
+    """Each compute-sanitizer once: `first` if given, the installed ones, then those in wheels."""
+    seen = set()
+    for path in chain([first] if first else [], _installed("compute-sanitizer"), _from_wheels()):
+        if shutil.which(path) and path.resolve() not in seen:
+            seen.add(path.resolve())
+            yield path
+
+
+def _from_wheels() -> Iterator[Path]:
     driver, _ = driver_cuda_version() or (13, 0)
     if driver >= 13:
         yield from _in_wheel(CUDA13_WHEEL, "bin/compute-sanitizer")
     if completed := _completed_cuda12_wheel():
-        yield Path(completed.name, "compute-sanitizer")
+        yield completed / "compute-sanitizer"
 
 
 def _in_wheel(package: str, pattern: str) -> list[Path]:
@@ -57,7 +77,7 @@ def _in_wheel(package: str, pattern: str) -> list[Path]:
 
 
 @cache
-def _completed_cuda12_wheel() -> TemporaryDirectory[str] | None:
+def _completed_cuda12_wheel() -> Path | None:
     """A folder in which the CUDA 12 wheel's sanitizer works.
 
     That wheel lacks the run bit, and the helper programs through which the sanitizer starts its
@@ -67,11 +87,13 @@ def _completed_cuda12_wheel() -> TemporaryDirectory[str] | None:
     helpers = _in_wheel(CUDA13_WHEEL, "compute-sanitizer/TreeLauncher*")
     if not (program and helpers):
         return None
-    folder = TemporaryDirectory(prefix="tilelab-")
-    for path in (*program, *helpers):  # copies, since the program looks beside its real self
-        Path(shutil.copy(path, folder.name)).chmod(0o755)
-    for path in _in_wheel(CUDA12_WHEEL, "lib/*.so"):
-        Path(folder.name, path.name).symlink_to(path)
+    with ExitStack() as cleanup:
+        folder = cleanup.enter_context(scratch_folder(for_programs=True))
+        for path in (*program, *helpers):  # copies, since the program looks beside its real self
+            Path(shutil.copy(path, folder)).chmod(0o755)
+        for path in _in_wheel(CUDA12_WHEEL, "lib/*.so"):
+            (folder / path.name).symlink_to(path)
+        atexit.register(cleanup.pop_all().close)
     return folder
 
 

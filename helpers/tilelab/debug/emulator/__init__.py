@@ -1,7 +1,6 @@
 """The CPU emulator: the kernel's own CUDA C++, built by the host's compiler and run with checks."""
 
 import re
-import tempfile
 from dataclasses import replace
 from importlib import util
 from pathlib import Path
@@ -13,6 +12,7 @@ from tilelab.debug.emulator.build import BrokenCompilerError, build
 from tilelab.debug.emulator.shared import without_comments
 from tilelab.debug.launch import Job
 from tilelab.debug.outcome import Outcome
+from tilelab.debug.scratch import scratch_folder
 from tilelab.kernels import CompileError, cccl_include, compile_cubin
 
 LABEL = "CPU emulation"
@@ -41,9 +41,9 @@ def run(job: Job) -> Outcome:
     headers = None
     if re.search(r"#\s*include\s*<cuda/", code) and not (headers := tools.find_libcudacxx()):
         return _not_run(f"The libcu++ headers are not installed. {tools.HOW_TO_GET_HEADERS}")
-    with tempfile.TemporaryDirectory(prefix="tilelab-") as folder:
+    with scratch_folder(for_programs=True) as folder:
         try:
-            program = build(job, compiler, headers, Path(folder))
+            program = build(job, compiler, headers, folder)
         except BrokenCompilerError as error:
             message = f"{compiler.name} cannot build the emulator. {tools.HOW_TO_GET_COMPILER}"
             return replace(_not_run(message), log=logs.tidy(str(error)))
@@ -78,14 +78,16 @@ def _execute(job: Job, program: Path, compiler: Path) -> Outcome:
 
 
 def compile_only(job: Job, why: str = "") -> Outcome | None:
-    """NVRTC's verdict, or None where there is no NVRTC to ask."""
+    """NVRTC's verdict, or None where it is not installed."""
     if not util.find_spec("cupy"):
         return None
     if job.newest_cccl and not cccl_include():
         return _not_run("This needs newer headers than CuPy's. Run `pip install nvidia-cuda-cccl`.")
     result = run_python(_nvrtc_log, replace(job, launches=()), timeout=180)
-    if result.status != "ok":
+    if result.status == "raised" and "libnvrtc" in result.error:
         return None
+    if result.status != "ok":
+        return _not_run(f"NVRTC, CUDA's compiler, could not be run. {result.error}")
     if result.value is None:
         outcome = Outcome("needs gpu", f"It compiles; needs a GPU to run. {why}")
     else:

@@ -1,13 +1,13 @@
 """Building a kernel and the emulator's runtime into one program."""
 
 import sys
-import tempfile
 from functools import cache
 from pathlib import Path
 
 from tilelab.debug.child import STARTUP_S, run_command
 from tilelab.debug.emulator.shared import rewrite_shared
 from tilelab.debug.launch import Job
+from tilelab.debug.scratch import scratch_folder
 from tilelab.debug.tools import compiler_version
 from tilelab.errors import TilelabError
 from tilelab.kernels import CompileError
@@ -46,13 +46,13 @@ def build(job: Job, compiler: Path, headers: Path | None, folder: Path) -> Path:
 
 @cache
 def _runtime(compiler: Path) -> bytes:
-    with tempfile.TemporaryDirectory(prefix="tilelab-") as name:
+    with scratch_folder() as folder:
         options = [*COMMON, "-O1", "-w", "-fno-builtin"]
         try:
-            _run([compiler, *options, "-c", FOLDER / "runtime.cpp", "-o", "runtime.o"], Path(name))
+            _run([compiler, *options, "-c", FOLDER / "runtime.cpp", "-o", "runtime.o"], folder)
         except CompileError as error:
             raise BrokenCompilerError(str(error)) from None
-        return Path(name, "runtime.o").read_bytes()
+        return (folder / "runtime.o").read_bytes()
 
 
 def _run(command: list[str | Path], folder: Path) -> None:
