@@ -1,7 +1,8 @@
 # Every target sets up what it needs in .venv. All it asks of the machine is Python 3.11 or later.
 #
 #   make lab      open the course in JupyterLab     ARGS: options for JupyterLab
-#   make test     lint, type-check and test         ARGS: options for pytest
+#   make test     lint, types and the quick tests   ARGS: options for pytest
+#   make test-all the same, then the slow tests: environments, browsers, other GPUs' code
 #   make doctor   say what this machine has, and how to get what it lacks
 #   make record   re-run stale notebooks on a GPU   ARGS: notebooks to re-run anyway
 #   make html     a readable copy, in build/html
@@ -13,9 +14,10 @@
 PY := .venv/bin/python
 PYTHONS := $(if $(PYTHON),"$(PYTHON)",python3 python3.13 python3.12 python3.11 python3.14 python)
 INSTALL := $(PY) -m pip install --disable-pip-version-check --editable
+PYTEST := $(PY) -m pytest --numprocesses=auto --maxprocesses=8
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: help lab test lint doctor record html slides clean cupy
+.PHONY: help lab test test-all lint doctor record html slides clean cupy
 .NOTPARALLEL:
 
 help:
@@ -28,7 +30,11 @@ lab: cupy
 		--LabApp.default_url=/lab/tree/notebooks/01_find_the_bug.ipynb $(ARGS)
 
 test: lint
-	$(PY) -m pytest $(ARGS)
+	$(PYTEST) --dist=worksteal -m "not slow" $(ARGS)
+
+# Tests that share an environment are a group, which stays in one process.
+test-all: test
+	$(PYTEST) --dist=loadgroup -m slow $(ARGS)
 
 lint: .venv/has-dev cupy
 	$(PY) -m ruff check .

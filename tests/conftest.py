@@ -14,6 +14,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    """`make test` compiles for the T4 alone. The other architectures are slow tests."""
+    for item in items:
+        if hasattr(item, "callspec") and item.callspec.params.get("architecture", 75) != 75:
+            item.add_marker("slow")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not gpu.has_gpu():
         pytest.skip(f"needs a GPU: {gpu.why_no_gpu()}")
