@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from tilelab.debug.counts import Counts
+
 Status = Literal["ok", "compile error", "crashed", "timed out", "needs gpu", "unavailable"]
 
 
@@ -15,6 +17,7 @@ class Outcome:
 
     "crashed" covers every fault found while running, even one that a GPU would have let pass.
     `arrays` has an entry for each launch that finished: its array arguments, in order.
+    `counts` has one too, with the accesses that the launch made. Only the emulator counts.
     """
 
     status: Status
@@ -27,6 +30,7 @@ class Outcome:
     fault: str | None = None
     file: str = ""
     code: str = ""
+    counts: list[Counts] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
