@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import Any
 
 from tilelab.errors import TilelabError
+from tilelab.exercises.cells import why_outdated
 from tilelab.exercises.exercise import TODO, Exercise, has_gaps
 from tilelab.exercises.verdict import Status, Verdict
 
@@ -30,15 +31,28 @@ def find(number: str) -> Exercise:
 
 
 def check(number: str, answer: Any) -> Verdict:
-    """Run `answer` in a child process, and say whether it is right and if not, why."""
+    """Run an answer in a child process, and say whether it is right and if not, what is wrong.
+
+    number: the exercise, such as "3.1".
+    answer: what its cell defines: a kernel's source as a string, a function or a class.
+    """
     exercise = find(number)
-    if has_gaps(answer):
-        advice = "Replace each TODO in the cell above, run that cell, then run this one."
-        verdict = Verdict(Status.UNSOLVED, advice)
-    else:
-        verdict = exercise.judge(answer)
+    verdict = _judge(exercise, answer)
     if exercise.as_prepare:
         from tilelab.exercises.yours import update_ladder
 
         verdict = update_ladder(exercise, answer, verdict)
     return replace(verdict, number=exercise.number)
+
+
+def _judge(exercise: Exercise, answer: Any) -> Verdict:
+    if reason := why_outdated(answer):
+        return Verdict(Status.UNCHECKED, reason)
+    if has_gaps(answer):
+        advice = "Replace each TODO in the cell above, run that cell, then run this one."
+        return Verdict(Status.UNSOLVED, advice)
+    try:
+        return exercise.judge(answer)
+    except OSError as error:  # ours: the answer's own errors stay in the child process
+        message = f"The check could not write or run its own files: {error}."
+        return Verdict(Status.UNCHECKED, f"{message} This is no fault of your answer.")

@@ -48,10 +48,8 @@ def _speedup_cases() -> list[Arguments]:
 
 
 def _apply_speedup(speedup: Function, timeline: Timeline) -> str:
-    spans = sorted(
-        ((span.name, span.start_ms, span.end_ms) for span in timeline.spans if span.on_gpu),
-        key=lambda span: span[1],
-    )
+    on_gpu = sorted((span for span in timeline.spans if span.on_gpu), key=lambda s: s.start_ms)
+    spans = [(span.range or span.name, span.start_ms, span.end_ms) for span in on_gpu]
     gains = (f"{name} {speedup(spans, name, 100):.2f}x" for name in STAGES)
     return (
         "By your function, making one stage of a short run of step 2 100x faster would gain: "
@@ -118,7 +116,8 @@ def _saving_cases() -> list[Arguments]:
 
 
 def _apply_saving(saving: Function, timeline: Timeline) -> str:
-    spans = [(span.lane, span.name, span.ms) for span in timeline.spans if not span.on_gpu]
+    stages = ["allocate", *STAGES, "free"]  # not the ranges around them, or time would count twice
+    spans = [(span.lane, span.name, span.ms) for span in timeline.ranges() if span.name in stages]
     return (
         f"By your function, a new pool can save step 3's threads at most {saving(spans):.0%} of "
         f"their time in one run, and {saving(spans * 20):.0%} over twenty such runs."

@@ -107,6 +107,6 @@ def _shown(value: Any) -> str:
 
 def _origin(measurement: Any) -> str:
     machine = measurement.machine
-    if has_gpu():
+    if has_gpu() and getattr(measurement, "origin", "measured") == "measured":
         return f"Measured just now on {machine.gpu}."
     return f"From a recording: {machine.gpu}, {machine.date}."
