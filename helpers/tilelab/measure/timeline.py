@@ -1,132 +1,142 @@
-"""Named stages of work: NVTX ranges always, and a measured timeline on request."""
+"""The profiler: a timeline of all the CUDA work in this process, from the driver's own records."""
 
 import threading
-import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
-from functools import cache
-from itertools import count
-from typing import Any
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any, overload
 
-import numpy as np
-
-from tilelab import kernels
+from tilelab.errors import NoGpuError
+from tilelab.gpu import require_gpu
+from tilelab.measure.assemble import assemble
+from tilelab.measure.cupti import ProfilerError, cupti
+from tilelab.measure.cupti_records import Records
 from tilelab.measure.machine import this_machine
-from tilelab.measure.spans import ALLOCATION, KERNELS, Span, Timeline, kind_of
+from tilelab.measure.ranges import recording, watch_ranges
+from tilelab.measure.spans import Span, Timeline
 
-__all__ = ["Span", "Timeline", "stage", "trace"]
+__all__ = [
+    "ProfilerError",
+    "Span",
+    "Timeline",
+    "profile",
+    "stage",
+    "trace",
+    "watch_ranges",
+    "why_no_profiler",
+]
+
+_one_at_a_time = threading.Lock()
 
 
-class _Gates:
-    """Holds a stream back while Python queues an event, a kernel and another event.
+class Profile:
+    """What `with profile()` gives. It has a `timeline` once the block has ended."""
 
-    On an idle stream the first event would fire at once, and the tens of microseconds that
-    Python then takes to launch would pass for kernel time.
-    """
+    timeline: Timeline
 
-    def __init__(self) -> None:
-        import cupy as cp
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"No {name!r} here. Read `.timeline` after the `with` block ends.")
 
-        self._kernel = kernels.load("gate.cu")
-        self._memory = cp.cuda.PinnedMemoryPointer(cp.cuda.PinnedMemory(4096), 0)
-        self._slots = np.frombuffer(self._memory, np.int32, 1024)
-        self._slots[:] = 0
-        self._tickets = count(1)
 
-    @contextmanager
-    def closed(self) -> Iterator[None]:
-        ticket = next(self._tickets)
-        slot = ticket % len(self._slots)
-        self._kernel((1,), (1,), (np.uint64(self._memory.ptr + 4 * slot), np.int32(ticket)))
+def _warm_up() -> None:
+    """CUPTI sets itself up during the first kernel and copy. Keep that out of the profile."""
+    import cupy as cp
+
+    with cp.cuda.Stream.null, cp.cuda.using_allocator(None):
+        cp.arange(1).get()
+    cp.cuda.runtime.deviceSynchronize()
+
+
+@contextmanager
+def _collect() -> Iterator[Records]:
+    import cupy as cp
+
+    records, library = Records(), cupti()
+    cp.cuda.runtime.deviceSynchronize()
+    with library.collecting(records, cp.cuda.driver.ctxGetCurrent()):
+        _warm_up()
+        began = library.now()
         try:
-            yield
-        finally:
-            self._slots[slot] = ticket
-
-
-@cache
-def _gates() -> _Gates:
-    return _Gates()
-
-
-class _Tracer:
-    """Collects each stage's host times, and the two CUDA events around its GPU work."""
-
-    def __init__(self) -> None:
-        import cupy as cp
-
-        self.cuda, self.gates = cp.cuda, _gates()
-        self.stages: list[tuple[str, str, int, float, float, tuple[Any, Any] | None]] = []
-        self.locks: dict[int, threading.RLock] = {}
+            with recording(records, library.now):
+                yield records
+        except BaseException:
+            with suppress(RuntimeError):  # after a kernel's fault, waiting raises it again
+                cp.cuda.runtime.deviceSynchronize()
+            raise
+        ended = library.now()
         cp.cuda.runtime.deviceSynchronize()
-        self.origin = cp.cuda.Event()
-        self.origin.record()
-        self.origin.synchronize()
-        self.began = time.perf_counter()
-
-    def now_ms(self) -> float:
-        return (time.perf_counter() - self.began) * 1000
-
-    @contextmanager
-    def record(self, name: str) -> Iterator[None]:
-        stream = self.cuda.get_current_stream()
-        events = None if kind_of(name) == ALLOCATION else (self.cuda.Event(), self.cuda.Event())
-        # Without the lock, another thread's work could land between this stage's two events.
-        # Allocation takes it too: cudaMalloc holds up launches, which would pass for kernel time.
-        with self.locks.setdefault(stream.ptr, threading.RLock()):
-            start = self.now_ms()
-            with self.gates.closed() if kind_of(name) == KERNELS else nullcontext():
-                if events:
-                    events[0].record(stream)
-                yield
-                if events:
-                    events[1].record(stream)
-            thread = threading.current_thread().name
-            self.stages.append((name, thread, stream.ptr, start, self.now_ms(), events))
-
-    def spans(self) -> Iterator[Span]:
-        numbers: dict[int, int] = defaultdict(lambda: len(numbers))
-        # Streams are numbered in their threads' order, so that worker 0 has stream 0.
-        for name, thread, stream, start, end, events in sorted(self.stages, key=lambda s: s[1]):
-            yield Span(name, thread.removesuffix("_0"), False, start, end)
-            if events:
-                lane = f"stream {numbers[stream]}" if stream else "default stream"
-                start, end = (self.cuda.get_elapsed_time(self.origin, each) for each in events)
-                yield Span(name, lane, True, start, end)
+    ours = {call.correlation for call in records.calls if call.start < began}
+    records.work = [each for each in records.work if each.correlation not in ours]
+    records.calls = [call for call in records.calls if began <= call.start <= ended]
 
 
-_tracer: _Tracer | None = None
-_one_trace_at_a_time = threading.Lock()
+@contextmanager
+def _profiling(label: str) -> Iterator[Profile]:
+    require_gpu("Profiling")
+    machine, result = this_machine(), Profile()
+    if not _one_at_a_time.acquire(blocking=False):
+        raise RuntimeError(
+            "A profile is already running, and it sees all threads. Let it end first."
+        )
+    try:
+        with _collect() as records:
+            yield result
+    finally:
+        _one_at_a_time.release()
+    result.timeline = assemble(records, machine, label)
+
+
+@overload
+def profile(run: Callable[[], object], label: str = "") -> Timeline: ...
+@overload
+def profile(*, label: str = "") -> AbstractContextManager[Profile]: ...
+def profile(run: Any = ..., label: str = "") -> Timeline | AbstractContextManager[Profile]:
+    """Record the kernels, copies, CUDA calls and NVTX ranges of every thread in this process.
+
+        timeline = profile(lambda: cp.sort(pixels))
+
+        with profile(label="sorting") as result:
+            cp.sort(pixels)
+        result.timeline
+
+    `run` is a function without arguments, which is called once; leave it out to profile a `with`
+    block. `label` is the timeline's title. Work that is still queued at the end is waited for.
+    Where profiling is not possible, this raises `ProfilerError` before your code runs.
+    """
+    if run is ...:
+        return _profiling(label)
+    if not callable(run):
+        raise TypeError(
+            f"profile takes a function, not {type(run).__name__}. Write profile(lambda: work()), "
+            'or `with profile(label="...") as result:`.'
+        )
+    with _profiling(label) as result:
+        run()
+    return result.timeline
+
+
+def why_no_profiler() -> str | None:
+    """What stops `profile` from working here and what to do about it, or None if it works."""
+    try:
+        timeline = profile(_warm_up)
+    except (ProfilerError, NoGpuError) as error:
+        return str(error)
+    if not any(span.on_gpu for span in timeline.spans):
+        return "CUPTI records nothing on this GPU. Upgrade it, or the NVIDIA driver."
+    return None
 
 
 @contextmanager
 def stage(name: str) -> Iterator[None]:
-    """An NVTX range that `trace` can also see.
-
-    "allocate" and "free" count as allocation, "upload" and "download" as copies, and any other
-    name as a kernel.
-    """
+    """An NVTX range called `name`: the same as `nvtx.annotate(name)`."""
     import nvtx
 
-    with nvtx.annotate(name), _tracer.record(name) if _tracer else nullcontext():
+    with nvtx.annotate(name):
         yield
 
 
 def trace(run: Callable[[], object], label: str = "") -> Timeline:
-    """Call `run` once and measure its stages, on every thread and stream.
-
-    Tracing makes the threads that share a stream take turns, so never time the same run.
-    """
-    global _tracer
-    machine = this_machine()
-    with _one_trace_at_a_time:
-        tracer = _tracer = _Tracer()
-        try:
-            run()
-        finally:
-            _tracer = None
-    tracer.cuda.runtime.deviceSynchronize()
-    if not tracer.stages:
-        raise ValueError('The code ran no stage. Wrap each part in `with stage("name"):`.')
-    return Timeline(tuple(sorted(tracer.spans(), key=lambda span: span.start_ms)), machine, label)
+    """`profile(run, label)`, but a ValueError if there was nothing to record."""
+    timeline = profile(run, label)
+    if not timeline.spans:
+        raise ValueError("The code ran no stage and made no CUDA call, so its timeline is empty.")
+    return timeline

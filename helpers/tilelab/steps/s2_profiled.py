@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import cupy as cp
 import numpy as np
+import nvtx
 
 from tilelab import kernels
-from tilelab.measure.timeline import stage
 from tilelab.reference import grid_shape
 
 
@@ -19,20 +19,20 @@ def prepare(images: list[np.ndarray], tile: int, workers: int) -> Callable[[int]
         rows, columns = grid_shape(height, width, tile)
         grid, block, size = (columns, rows), (tile, tile), (np.int32(width), np.int32(height))
         with cp.cuda.using_allocator(None):  # no pool: each array is a cudaMalloc
-            with stage("allocate"):
+            with nvtx.annotate("allocate"):
                 red, green, blue, gray = (cp.empty((height, width), np.uint8) for _ in range(4))
                 medians = cp.empty((rows, columns), np.uint8)
-            with stage("upload"):
+            with nvtx.annotate("upload"):
                 red.set(images[index][0])
                 green.set(images[index][1])
                 blue.set(images[index][2])
-            with stage("gray"):
+            with nvtx.annotate("gray"):
                 to_gray(grid, block, (red, green, blue, gray, *size))
-            with stage("median"):
+            with nvtx.annotate("median"):
                 median(grid, block, (gray, medians, *size))
-            with stage("download"):
+            with nvtx.annotate("download"):
                 result = medians.get()
-            with stage("free"):
+            with nvtx.annotate("free"):
                 del red, green, blue, gray, medians  # each a cudaFree
         return result
 

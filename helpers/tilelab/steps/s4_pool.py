@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import cupy as cp
 import numpy as np
+import nvtx
 
 from tilelab import kernels
-from tilelab.measure.timeline import stage
 from tilelab.reference import grid_shape
 
 to_gray = cp.ElementwiseKernel(
@@ -26,18 +26,18 @@ def prepare(images: list[np.ndarray], tile: int, workers: int) -> Callable[[int]
         rows, columns = grid_shape(height, width, tile)
         grid, block, size = (columns, rows), (tile, tile), (np.int32(width), np.int32(height))
         with cp.cuda.using_allocator(pool.malloc):
-            with stage("allocate"):
+            with nvtx.annotate("allocate"):
                 red, green, blue, gray = (cp.empty((height, width), np.uint8) for _ in range(4))
                 medians = cp.empty((rows, columns), np.uint8)
-            with stage("upload"):
+            with nvtx.annotate("upload"):
                 red.set(images[index][0])
                 green.set(images[index][1])
                 blue.set(images[index][2])
-            with stage("gray"):
+            with nvtx.annotate("gray"):
                 to_gray(red, green, blue, gray)
-            with stage("median"):
+            with nvtx.annotate("median"):
                 median(grid, block, (gray, medians, *size))
-            with stage("download"):
+            with nvtx.annotate("download"):
                 result = medians.get()
         return result  # the five arrays go out of scope, and back to the pool
 
