@@ -1,5 +1,8 @@
 """The upload button, sent the messages that the installed ipywidgets gets from a browser."""
 
+import sys
+from types import SimpleNamespace
+
 import ipywidgets
 import numpy as np
 import pytest
@@ -61,6 +64,32 @@ def test_warnings_show_and_names_stay_text(uploader):
     send(uploader, "<b>é & $1.png", makers.png(noise(1, 4095), 16))
     assert "Warning: &lt;b&gt;é &amp; $1.png" in uploader.status.value
     assert "<b>" not in uploader.status.value
+
+
+def test_on_colab_its_own_chooser_is_used(uploader, monkeypatch, capsys):
+    """`google.colab.files.upload` gives names and bytes, and an empty dict when cancelled."""
+
+    def choose(answer):
+        colab = SimpleNamespace(files=SimpleNamespace(upload=answer))
+        monkeypatch.setitem(sys.modules, "google.colab", colab)
+        upload.upload_button()
+        printed = capsys.readouterr().out
+        assert "10 MB" not in printed and "FileUpload" not in printed
+        return printed
+
+    def blocked():
+        raise RuntimeError("google.colab._files is undefined")
+
+    choose(dict)
+    assert upload.chosen_image()[0] == "coffee.png"
+    choose(lambda: {"mine.png": encode(scene(), "PNG")})
+    assert "go on with mine.png" in choose(dict)
+    assert "Drag the file" in choose(blocked)
+    name, image = upload.chosen_image()
+    assert name == "mine.png" and np.array_equal(image, scene())
+    choose(lambda: {"bad.png": b"words"})
+    with pytest.raises(ImageError, match="bad.png"):
+        upload.chosen_image()
 
 
 def test_the_fingerprint_follows_pixels_and_shape_not_strides():

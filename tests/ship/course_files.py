@@ -23,6 +23,12 @@ def setup_of(path):
     return cell
 
 
+def setup_cells(path):
+    """The source of each set-up cell of a self-contained notebook."""
+    tags = {"setup", "setup-part"}
+    return [cell.source for cell in read(path).cells if tags & set(cell.metadata.get("tags", []))]
+
+
 def copy_checkout(folder):
     junk = shutil.ignore_patterns("__pycache__", ".*")
     for name in "helpers", "data", "notebooks", "docs":

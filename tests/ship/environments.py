@@ -146,6 +146,12 @@ class Kernel:
         )
         return result
 
+    def run_each(self, sources):
+        """Run cells that raise nothing but in the last, and give the result of that one."""
+        *_, last = results = [self.run(source) for source in sources]
+        assert not any(result.error for result in results[:-1])
+        return last
+
     def run_all(self, path):
         """Run a notebook from top to bottom, and give all the text that it showed."""
         text = ""

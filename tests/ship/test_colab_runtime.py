@@ -1,19 +1,30 @@
 """The three ways onto Colab, in real kernels with Colab's package versions."""
 
+import base64
 import re
 import shutil
-import sys
 
 import pytest
 
-from ship.course_files import FIRST, NOTEBOOKS, read, setup_of
+from ship.course_files import FIRST, NOTEBOOKS, read, setup_cells, setup_of
 from ship.environments import CHECKOUT, run
-from tilelab.classroom.colab import bundle, setup_cell
+from tilelab import files
+from tilelab.classroom.colab import bundle, setup_cell, wheel
 from tilelab.cli import main
 
 pytestmark = pytest.mark.slow
 
 WHERE = "import tilelab; print(tilelab.__file__)"
+without_nvidia_group = pytest.mark.xdist_group("without_nvidia")
+# The end of the set-up cell in a self-contained notebook of 0.1.0.
+RELEASES_CELL = """
+import base64, pathlib, tempfile
+with tempfile.TemporaryDirectory() as folder:
+    wheel = pathlib.Path(folder, "tilelab-0.1.0-py3-none-any.whl")
+    wheel.write_bytes(base64.b64decode({!r}))
+    from tilelab.course.colab.wheel import add_missing_data
+    add_missing_data(wheel)
+"""
 
 
 def changed(before, after):
@@ -40,18 +51,29 @@ def after_first_notebook(colab_gpu, self_contained, tmp_path_factory):
     empty = tmp_path_factory.mktemp("content")
     with colab_gpu.kernel(empty, with_gpu=True) as kernel:
         shown = kernel.run_all(shutil.copy(self_contained / FIRST, empty))
-        again = kernel.run(setup_of(empty / FIRST).source)
+        again = kernel.run_each(setup_cells(empty / FIRST))
         assert (again.text, again.error) == ("", "")
         assert str(colab_gpu.site_packages) in kernel.run(WHERE).text
     return before, shown
 
 
-def test_a_lone_notebook_runs_and_changes_no_package(colab_gpu, after_first_notebook):
+def test_a_lone_notebook_runs_and_changes_no_package(colab_cuda, colab_gpu, after_first_notebook):
     before, shown = after_first_notebook
-    assert (before["cupy-cuda12x"], before["ipywidgets"]) == ("14.0.1", "7.7.1")
+    assert (before[f"cupy-cuda{colab_cuda}x"], before["ipywidgets"]) == ("14.0.1", "7.7.1")
     assert "Installed tilelab" in shown
     assert "Going on without" not in shown
     assert changed(before, colab_gpu.versions()) == {}
+
+
+@pytest.mark.usefixtures("after_first_notebook")
+def test_cupti_suits_the_cuda_and_older_headers_get_newer_beside_them(colab_cuda, colab_gpu):
+    cupti = {name: v[:4] for name, v in colab_gpu.versions().items() if "cupti" in name}
+    ask = "from tilelab import kernels; print(kernels.cccl_include())"
+    headers = run(colab_gpu.python, "-c", ask).stdout
+    if colab_cuda == 12:
+        assert cupti == {"nvidia-cuda-cupti-cu12": "12.8"} and "/nvidia/" in headers
+    else:
+        assert cupti == {"nvidia-cuda-cupti": "13.0"} and "/_cccl/" in headers
 
 
 @pytest.fixture(scope="module")
@@ -59,13 +81,14 @@ def without_nvidia(colab_base, self_contained, tmp_path_factory):
     """A CPU runtime after one set-up cell, less NVIDIA's packages: what pip gives a Mac."""
     layer = colab_base.layer(tmp_path_factory.mktemp("without_nvidia"))
     with layer.kernel(layer.folder) as kernel:
-        assert not kernel.run(setup_of(self_contained / FIRST).source).error
+        assert not kernel.run_each(setup_cells(self_contained / FIRST)).error
     run(layer.python, "-m", "pip", "uninstall", "--yes", "nvtx", "nvidia-cuda-cccl")
     assert not [name for name in layer.versions() if re.match("cupy|cuda|nvidia|nvtx", name)]
     yield layer
     shutil.rmtree(layer.folder)
 
 
+@without_nvidia_group
 @pytest.mark.parametrize("notebook", NOTEBOOKS, ids=str)
 def test_every_notebook_runs_without_cupy_or_nvtx(
     without_nvidia, self_contained, notebook, tmp_path
@@ -76,12 +99,13 @@ def test_every_notebook_runs_without_cupy_or_nvtx(
     assert re.findall("Not run: .*", shown) == []
 
 
+@without_nvidia_group
 def test_a_cpu_runtime_is_told_how_to_get_a_t4(without_nvidia, self_contained, tmp_path):
-    setup, start, *_ = (c for c in read(self_contained / FIRST).cells if c.cell_type == "code")
+    code = [cell.source for cell in read(self_contained / FIRST).cells if cell.cell_type == "code"]
+    through_start = code[: len(setup_cells(self_contained / FIRST)) + 1]
     with without_nvidia.kernel(tmp_path) as kernel:
         kernel.run("import sys; sys.modules['google.colab'] = type(sys)('google.colab')")
-        shown = kernel.run(setup.source).text + kernel.run(start.source).text
-    assert "Change runtime type" in shown
+        assert "Change runtime type" in kernel.run_each(through_start).text
 
 
 def run_pytest(environment, *arguments):
@@ -93,18 +117,22 @@ def run_pytest(environment, *arguments):
 
 
 @pytest.mark.usefixtures("after_first_notebook")
-def test_every_kernel_compiles_with_colabs_cupy_and_nvrtc(colab_gpu):
+def test_every_kernel_compiles_with_colabs_cupy_and_nvrtc(colab_cuda, colab_gpu):
     ask = "import cupy; from cupy.cuda import nvrtc; print(cupy.__version__, *nvrtc.getVersion())"
-    assert run(colab_gpu.python, "-c", ask).stdout.split() == ["14.0.1", "12", "8"]
-    passed, skipped = run_pytest(colab_gpu, "-m", "nvrtc and not gpu and not no_gpu")
+    nvrtc = {12: ["12", "8"], 13: ["13", "0"]}[colab_cuda]
+    assert run(colab_gpu.python, "-c", ask).stdout.split() == ["14.0.1", *nvrtc]
+    # On the inferred stack, only the course's kernels, and only for the T4.
+    only = ["tests/test_kernels.py", "tests/fast/test_kernels.py"] if colab_cuda == 13 else []
+    marks = "nvrtc and not gpu and not no_gpu" + " and not slow" * bool(only)
+    passed, skipped = run_pytest(colab_gpu, "-m", marks, *only)
     assert passed > 0
     assert skipped == 0
 
 
-@pytest.mark.usefixtures("after_first_notebook")
+@without_nvidia_group
 @pytest.mark.parametrize("tests", ["tests/sweeps", "tests/images"])
-def test_widgets_and_image_loading_work_with_colabs_versions(colab_gpu, tests):
-    passed, _ = run_pytest(colab_gpu, "-m", "not slow and not gpu and not nvrtc", tests)
+def test_widgets_and_image_loading_work_with_colabs_versions(without_nvidia, tests):
+    passed, _ = run_pytest(without_nvidia, "-m", "not slow and not gpu and not nvrtc", tests)
     assert passed > 0
 
 
@@ -154,24 +182,39 @@ def test_set_up_says_what_to_do_when_it_cannot_install(colab_cpu, tmp_path):
     assert colab_cpu.versions() == before
 
 
-def test_set_up_can_be_run_again_after_the_network_fails(colab_cpu, self_contained, tmp_path):
-    source = setup_of(self_contained / FIRST).source
-    with colab_cpu.kernel(tmp_path) as kernel:
+def test_one_jupyter_meets_a_failed_network_a_rebuilt_notebook_and_an_old_one(
+    colab_cpu, self_contained, checkout, tmp_path, monkeypatch
+):
+    """One story, since each part needs the installation that the part before it leaves."""
+    cells, lesson = setup_cells(self_contained / FIRST), "04_pool_device_memory.ipynb"
+    package = checkout / "helpers" / "tilelab"
+    with (package / "errors.py").open("a") as file:
+        file.write("EDITION = 'second'\n")
+    (checkout / "data" / "added.txt").write_text("by the second edition")
+    monkeypatch.setattr(files, "PACKAGE", package)
+    monkeypatch.setattr(files, "DATA", checkout / "data")
+    bundle.write_all(checkout / "notebooks", tmp_path / "rebuilt")
+    (checkout / "data" / "older.txt").write_text("by the release")
+    releases_cell = RELEASES_CELL.format(base64.b64encode(wheel.pack(lambda _: True)))
+    edition = "from tilelab import errors; print(getattr(errors, 'EDITION', 'first'))"
+    data = colab_cpu.site_packages / "tilelab" / "_shipped" / "data"
+
+    with colab_cpu.kernel(tmp_path) as kernel, colab_cpu.kernel(tmp_path) as other:
+        assert "First run all the set-up cells" in kernel.run(cells[-1]).error
         kernel.run("%env PIP_NO_INDEX=1")
-        failed = kernel.run(source)
+        failed = kernel.run_each(cells)
         assert failed.error.endswith("Check the network, then run this cell again.")
         assert len(failed.traceback) < 50_000, "the traceback quotes the payload"
         kernel.run("%env PIP_NO_INDEX=0")
-        assert "Installed tilelab" in kernel.run(source).text
-        assert not kernel.run(WHERE).error
+        assert "Installed tilelab" in kernel.run(cells[-1]).text
+        kernel.run_all(self_contained / lesson)
+        assert other.run_each([*cells, edition]).text == "first\n"
 
+        assert "Installed tilelab" in kernel.run_all(tmp_path / "rebuilt" / lesson)
+        assert kernel.run(edition).text == "second\n"
+        assert (data / "added.txt").exists()
+        rebuilt = setup_cells(tmp_path / "rebuilt" / FIRST)
+        assert other.run_each([*rebuilt, edition]).text == "second\n"
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the headers' wheel is for Linux")
-def test_older_headers_are_left_alone_and_newer_ones_used(colab_cpu, self_contained, tmp_path):
-    colab_cpu.install("nvidia-cuda-cccl==13.0.85")
-    before = colab_cpu.versions()
-    with colab_cpu.kernel(tmp_path) as kernel:
-        assert not kernel.run(setup_of(self_contained / FIRST).source).error
-        found = kernel.run("from tilelab import kernels; print(kernels.cccl_include())")
-    assert "_cccl" in found.text
-    assert changed(before, colab_cpu.versions()) == {}
+        assert not kernel.run(releases_cell).error
+        assert (data / "older.txt").read_text() == "by the release"

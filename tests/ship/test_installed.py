@@ -8,7 +8,7 @@ import pytest
 from ship.course_files import FIRST, NOTEBOOKS
 from ship.environments import Environment, run
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("wheel")]
 
 
 @pytest.fixture(scope="module")

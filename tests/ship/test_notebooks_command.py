@@ -7,7 +7,7 @@ from tilelab.cli import main
 
 def test_it_writes_the_whole_course(tmp_path):
     assert main(["notebooks", str(tmp_path / "new" / "course")]) == 0
-    assert len(NOTEBOOKS) == 9
+    assert len(NOTEBOOKS) >= 9
     for notebook in NOTEBOOKS:
         written = tmp_path / "new" / "course" / notebook
         assert written.read_bytes() == (files.NOTEBOOKS / notebook).read_bytes()

@@ -24,14 +24,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def _write_address(url: str) -> None:
     from tilelab.classroom.colab import address, publish
 
-    where, checkout = address.parse(url), publish.find_checkout()
+    checkout = publish.find_checkout()
+    where = address.parse(url, publish.known_refs(checkout), checkout)
     branch = where.ref or publish.current_branch(checkout)
     changed = publish.write_address(checkout, where, branch)
     for path in changed:
         print("changed", path)
     print(f"The set-up cells {'now' if changed else 'already'} install from {where.url}.")
     if where.github_project:
-        print(f"The badges open the branch {branch}. They work once this is pushed there.")
+        print(f"Badges and links open the branch {branch}. They work once this is pushed there.")
     else:
         print("No badges: Colab opens links to GitHub only. Learners upload the notebook files.")
 

@@ -1,4 +1,4 @@
-"""Say what this machine has of the things the course uses, with a cure for each that it lacks."""
+"""Say what this machine has of the things the course uses, and how to get those that it lacks."""
 
 import argparse
 
@@ -15,12 +15,12 @@ def run(args: argparse.Namespace) -> int:
     problems = []
     for finding in examine():
         print(f"{finding.status:8} {finding.name:18} {finding.detail}", flush=True)
-        if finding.cure:
-            print(f"{'':27} -> {finding.cure}")
+        if finding.remedy:
+            print(f"{'':27} -> {finding.remedy}")
         if finding.status == "problem":
             problems.append(finding.name)
     if problems:
-        print(f"\nNot ready. Follow the cure for: {', '.join(problems)}.")
+        print(f"\nNot ready. First put right: {', '.join(problems)}.")
     elif gpu.has_gpu():
         print("\nReady: the notebooks will measure on this GPU.")
     else:

@@ -1,4 +1,4 @@
-"""Write the course's notebooks to a folder, never over your work."""
+"""Write the course's notebooks to a folder, without replacing any file that is there."""
 
 import argparse
 import shlex

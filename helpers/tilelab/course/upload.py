@@ -1,8 +1,9 @@
-"""A button for uploading an image, on ipywidgets 7 and 8, and what the notebook does with it."""
+"""A button for uploading an image, in Jupyter or on Colab, and what the notebook does with it."""
 
 import hashlib
 import html
 import os
+import sys
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -48,10 +49,30 @@ class Uploader:
             name, file = next(iter(value.items()))
         else:
             name, file = value[0]["name"], value[0]
+        self._read(name, bytes(file["content"]))
+
+    def ask_colab(self) -> None:
+        """Wait for Colab's own file chooser. Colab is reported to drop a widget's 1 MB upload."""
+        from google.colab import files
+
+        kept = self.upload[0] if self.upload else "one of the course's photographs"
+        print(f"Choose an image, or press Cancel upload to go on with {kept}.")
+        try:
+            uploaded = files.upload()
+        except Exception as error:  # the browser's own errors, such as for blocked cookies
+            print(f"Colab's upload failed ({error}). Drag the file into Files, and give its path.")
+            return
+        if len(uploaded) > 1:
+            print("Taking the first file. For another, give its name as the path.")
+        if uploaded:
+            self._read(*next(iter(uploaded.items())))
+        display(widgets.VBox([self.forget, self.status]))
+
+    def _read(self, name: str, content: bytes) -> None:
         self.upload = self.problem = None
         self.forget.disabled = False
         try:
-            image, notes = read_image(name, bytes(file["content"]))
+            image, notes = read_image(name, content)
         except ImageError as error:
             self.problem = str(error)
             self._say(f"Refused: {error}")
@@ -84,8 +105,14 @@ def _uploader() -> Uploader:
 
 
 def upload_button() -> None:
-    """Show the button. `chosen_image` gives what was uploaded."""
-    display(_uploader().widget)
+    """Show the button. `chosen_image` gives what was uploaded.
+
+    On Colab this waits until a file is chosen, or the upload is cancelled.
+    """
+    if "google.colab" in sys.modules:
+        _uploader().ask_colab()
+    else:
+        display(_uploader().widget)
 
 
 def chosen_image(path: str | os.PathLike[str] | None = None) -> tuple[str, np.ndarray]:

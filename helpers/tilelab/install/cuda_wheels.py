@@ -4,20 +4,17 @@
 """
 
 import argparse
-import ctypes
-import subprocess
-import sys
 from collections.abc import Collection, Iterable
 from importlib import metadata
 
 from packaging.requirements import Requirement
 
 from tilelab import gpu
+from tilelab.install.dependencies import PipError, pip
 from tilelab.kernels import build
 
 CUPY_PACKAGES = ("cupy-cuda11x", "cupy-cuda12x", "cupy-cuda13x", "cupy")
 OLDEST_FOR_CUDA_13 = (7, 5)
-_CAPABILITY_ATTRIBUTES = (75, 76)  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR
 
 
 def installed_version(package: str) -> str | None:
@@ -31,19 +28,17 @@ def installed_cupys() -> list[str]:
     return [package for package in CUPY_PACKAGES if installed_version(package)]
 
 
-def first_gpu() -> tuple[str, tuple[int, int]] | None:
-    """The name and compute capability of GPU 0, asked of the driver so that no CuPy is needed."""
-    if gpu.driver_cuda_version() is None:
-        return None
-    driver = ctypes.CDLL("libcuda.so.1")
-    device, major, minor = ctypes.c_int(), ctypes.c_int(), ctypes.c_int()
-    if driver.cuInit(0) or driver.cuDeviceGet(ctypes.byref(device), 0):
-        return None
-    name = ctypes.create_string_buffer(256)
-    driver.cuDeviceGetName(name, len(name), device)
-    for value, attribute in zip((major, minor), _CAPABILITY_ATTRIBUTES, strict=True):
-        driver.cuDeviceGetAttribute(ctypes.byref(value), attribute, device)
-    return name.value.decode(), (major.value, minor.value)
+def installed_cuda() -> int | None:
+    """12 or 13, by the CuPy wheel that is installed."""
+    return next((cuda for cuda in (12, 13) if installed_version(f"cupy-cuda{cuda}x")), None)
+
+
+def matching_cupti(cuda: int) -> Requirement:
+    """CUPTI for CUDA `cuda`, of the same minor version as NVRTC's wheel if there is one."""
+    suffix = "-cu12" if cuda == 12 else ""
+    nvrtc = installed_version(f"nvidia-cuda-nvrtc{suffix}") or ""
+    version = ".".join(nvrtc.split(".")[:2]) if nvrtc.startswith(f"{cuda}.") else cuda
+    return Requirement(f"nvidia-cuda-cupti{suffix}=={version}.*")
 
 
 def choose(
@@ -56,8 +51,8 @@ def choose(
 
 
 def suitable_cuda() -> int:
-    found = first_gpu()
-    return choose(gpu.driver_cuda_version(), found[1] if found else None, installed_cupys())
+    capability = gpu.capability() if gpu.name() else None
+    return choose(gpu.driver_cuda_version(), capability, installed_cupys())
 
 
 def requirements(extra: str = "") -> list[Requirement]:
@@ -92,13 +87,7 @@ def headers_beside() -> list[str]:
     Their wheel is labelled for Linux, but holds nothing but headers, so it serves macOS as well.
     """
     anywhere = ["--no-deps", "--upgrade", "--platform", "manylinux2014_x86_64"]
-    return [*anywhere, "--target", str(build.FOLDER / "_cccl"), "nvidia-cuda-cccl"]
-
-
-def _pip(*arguments: str) -> None:
-    command = [sys.executable, "-m", "pip", "--disable-pip-version-check", *arguments]
-    if subprocess.run(command).returncode:
-        raise SystemExit(f"tilelab: pip could not {' '.join(arguments)}. Its reason is above.")
+    return [*anywhere, "--target", str(build.EXTRA_HEADERS), "nvidia-cuda-cccl"]
 
 
 def install(cuda: int) -> None:
@@ -107,14 +96,18 @@ def install(cuda: int) -> None:
     if set(cupys) - {f"cupy-cuda{cuda}x"}:
         # The wheels share their files, so removing one ruins the other: all of them must go.
         others = [each.name for each in requirements(f"cuda{12 if cuda == 13 else 13}")]
-        _pip("uninstall", "--yes", *sorted({*cupys, *filter(installed_version, others)}))
+        unwanted = sorted({*cupys, *filter(installed_version, others)})
+        pip("uninstall", "--yes", *unwanted, quiet=False)
     if missing := unmet(requirements(f"cuda{cuda}")):
-        _pip("install", *map(str, missing))
+        pip("install", *map(str, missing), quiet=False)
     if not build.cccl_include():
-        _pip("install", *headers_beside())
+        pip("install", *headers_beside(), quiet=False)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("CUDA", nargs="?", type=int, choices=(12, 13))
-    install(parser.parse_args().CUDA or suitable_cuda())
+    try:
+        install(parser.parse_args().CUDA or suitable_cuda())
+    except PipError as error:
+        raise SystemExit(f"tilelab: {error}") from None

@@ -1,4 +1,4 @@
-"""The second half of the set-up cell: add the packages that are missing, and change no other.
+"""Running pip, and with it the set-up cell's second half: add what is missing, change nothing else.
 
 The cell installs tilelab alone and then runs this file by its path, because `import tilelab` may
 not work yet. Colab has imported some of its own packages by then, so an upgrade would break
@@ -7,14 +7,39 @@ imports or force a restart.
 
 import importlib
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
-PIP = (sys.executable, "-m", "pip", "--no-input", "--quiet", "--disable-pip-version-check")
+
+class PipError(RuntimeError):
+    """pip failed. The message has its reason, unless pip has printed that itself."""
+
+
+def pip_line(*arguments: str) -> str:
+    """The command that runs this Python's pip with `arguments`, for a user to copy."""
+    return shlex.join([sys.executable, "-m", "pip", *arguments])
+
+
+def pip(*arguments: str, quiet: bool = True) -> None:
+    """Run this Python's pip, or raise PipError. Unless `quiet`, it prints to the terminal."""
+    command = [sys.executable, "-m", "pip", "--no-input", "--disable-pip-version-check", *arguments]
+    done = subprocess.run(command, capture_output=quiet, text=True, errors="replace")
+    importlib.invalidate_caches()
+    if done.returncode:
+        reason = done.stderr.strip() if quiet else "Its reason is above."
+        raise PipError(f"pip could not {' '.join(arguments)}.\n{reason}")
+
+
+def unload_tilelab() -> None:
+    """Make the next `import tilelab` read the files again."""
+    for name in [name for name in sys.modules if name.partition(".")[0] == "tilelab"]:
+        del sys.modules[name]
 
 
 def _name(requirement: str) -> str:
@@ -27,56 +52,56 @@ def _installed() -> dict[str, str]:
     return {_name(each.name): each.version for each in found if each.name}
 
 
-def _pip_install(arguments: Sequence[str]) -> str | None:
-    """Run pip, and give its complaint if it fails."""
-    done = subprocess.run([*PIP, "install", *arguments], capture_output=True, text=True)
-    importlib.invalidate_caches()
-    return (done.stderr.strip() or "pip failed") if done.returncode else None
-
-
-def _add(wanted: Sequence[str]) -> str | None:
+def _add(wanted: Sequence[object]) -> None:
     """Install those of `wanted` that are absent, with all that is present held where it is."""
     present = _installed()
-    if not (missing := [each for each in wanted if _name(each) not in present]):
-        return None
-    pins = [f"{name}==={version}\n" for name, version in present.items()]
-    with tempfile.TemporaryDirectory() as folder:
-        constraints = Path(folder, "constraints.txt")
-        constraints.write_text("".join(pins), encoding="utf-8")
-        return _pip_install(["--prefer-binary", "--constraint", str(constraints), *missing])
+    if missing := [each for each in map(str, wanted) if _name(each) not in present]:
+        with tempfile.TemporaryDirectory() as folder:
+            pins = Path(folder, "constraints.txt")
+            pins.write_text("".join(f"{name}==={version}\n" for name, version in present.items()))
+            pip("install", "--prefer-binary", "--constraint", str(pins), *missing)
 
 
-def _add_what_tilelab_can_do_without() -> None:
+def _add_optional() -> None:
+    from tilelab import gpu
     from tilelab.install import cuda_wheels
 
-    extras = ["heic"]
-    if cuda_wheels.first_gpu() and not cuda_wheels.installed_cupys():
-        extras.append(f"cuda{cuda_wheels.suitable_cuda()}")
-    for extra in extras:
-        if _add([str(each) for each in cuda_wheels.requirements(extra)]):
-            print(f"Going on without the {extra} extra, which pip could not add here.")
+    groups = {"the heic extra": cuda_wheels.requirements("heic")}
+    if cuda := cuda_wheels.installed_cuda():
+        groups["CUPTI"] = [cuda_wheels.matching_cupti(cuda)]
+    elif gpu.name() and not cuda_wheels.installed_cupys():
+        extra = f"cuda{cuda_wheels.suitable_cuda()}"
+        groups[f"the {extra} extra"] = cuda_wheels.requirements(extra)
+    for name, wanted in groups.items():
+        try:
+            _add(wanted)
+        except PipError:
+            print(f"Going on without {name}, which pip could not add here.")
 
     for old in cuda_wheels.unmet(cuda_wheels.requirements()):
-        # Headers are never imported, so newer ones can stand beside the host's.
-        if old.name != "nvidia-cuda-cccl" or _pip_install(cuda_wheels.headers_beside()):
-            have = cuda_wheels.installed_version(old.name)
-            print(f"tilelab wants {old}, and left your {have} alone. Upgrade it if a cell fails.")
+        if old.name == "nvidia-cuda-cccl":  # never imported, so newer ones can stand beside these
+            with suppress(PipError):
+                pip("install", *cuda_wheels.headers_beside())
+                continue
+        have = cuda_wheels.installed_version(old.name)
+        print(f"tilelab wants {old}, and left your {have} alone. Upgrade it if a cell fails.")
 
 
 def main() -> None:
-    needed = [each for each in metadata.requires("tilelab") or [] if "extra ==" not in each]
+    """Add what the installed tilelab needs. If that fails, remove tilelab again."""
     try:
-        if complaint := _add(needed):
+        try:
+            _add([each for each in metadata.requires("tilelab") or [] if "extra ==" not in each])
+        except PipError as error:
             raise RuntimeError(
-                f"{complaint}\nCould not install the packages that tilelab needs. "
+                f"{error}\nCould not install the packages that tilelab needs. "
                 "Check the network, then run this cell again."
-            )
-        _add_what_tilelab_can_do_without()
+            ) from None
+        _add_optional()
     except BaseException:  # an interrupt too
         # Left in place, tilelab would make the set-up cell think that its work was done.
-        subprocess.run([*PIP, "uninstall", "--yes", "tilelab"], capture_output=True)
-        importlib.invalidate_caches()
-        for name in [name for name in sys.modules if name.partition(".")[0] == "tilelab"]:
-            del sys.modules[name]
+        with suppress(PipError):
+            pip("uninstall", "--yes", "tilelab")
+        unload_tilelab()
         raise
     print(f"Installed tilelab {metadata.version('tilelab')}.")

@@ -2,12 +2,12 @@
 
 import os
 import re
-import shlex
-import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
@@ -15,35 +15,37 @@ from typing import Literal
 import numpy as np
 
 from tilelab import __version__, gpu
-from tilelab.debug import tools
+from tilelab.debug import sanitizer, tools
+from tilelab.debug.child import start_clock
+from tilelab.debug.scratch import DiskError, disk_problem, scratch_folder
 from tilelab.fast.api import tile_medians
 from tilelab.install import cuda_wheels
 from tilelab.install.cuda_wheels import installed_version
+from tilelab.install.dependencies import pip_line
 from tilelab.kernels import build
 from tilelab.measure.machine import busy_warning
 
-PIP = f"{shlex.quote(sys.executable)} -m pip"
 OLDEST_CUPY = 14
 USE_COLAB = "Colab lends one for free. `tilelab colab --out DIR` writes notebooks to upload there."
 
 
 @dataclass(frozen=True)
 class Finding:
-    """Where something is "missing" the course goes on without it; a "problem" needs curing."""
+    """Where something is "missing" the course goes on without it; a "problem" must be fixed."""
 
     name: str
     status: Literal["ok", "missing", "warning", "problem"]
     detail: str
-    cure: str = ""
+    remedy: str = ""
 
 
 def _install(extra: str, only: str = "") -> str:
     wanted = [str(each) for each in cuda_wheels.requirements(extra) if only in each.name]
     if wanted:
-        return f"{PIP} install {shlex.join(wanted)}"
+        return pip_line("install", *wanted)
     if sys.platform != "linux":
         return "It exists for Linux and WSL only. The course runs without it."
-    return f'In the checkout: {PIP} install -e "{f".[{extra}]" if extra else "."}"'
+    return "In the checkout: " + pip_line("install", "-e", f".[{extra}]" if extra else ".")
 
 
 def _last_line(error: Exception) -> str:
@@ -63,11 +65,11 @@ def _version_of(program: str | Path) -> str:
 def check_driver(driver: tuple[int, int] | None) -> Finding:
     update = "Install NVIDIA's driver, 525 or later; under WSL, install it in Windows."
     if driver is None:
-        cure = {
+        remedy = {
             "darwin": "There is none for macOS. For a live GPU, use Colab.",
             "win32": "Run the course inside WSL (wsl --install), with NVIDIA's Windows driver.",
         }.get(sys.platform, f"{update} In a container, start it with --gpus all.")
-        return Finding("Driver", "missing", "no NVIDIA driver", cure)
+        return Finding("Driver", "missing", "no NVIDIA driver", remedy)
     detail = f"supports CUDA {driver[0]}.{driver[1]}"
     if driver[0] < 12:
         return Finding("Driver", "problem", f"{detail}, but CuPy needs 12", update)
@@ -79,18 +81,18 @@ def check_gpu(found: tuple[str, tuple[int, int]] | None, has_driver: bool) -> Fi
         name, (major, minor) = found
         if (major, minor) < (7, 5):
             detail = f"{name} (sm_{major}{minor}) is older than the course's oldest target, sm_75"
-            cure = (
+            remedy = (
                 "If a kernel does not compile, use Colab, or set CUDA_VISIBLE_DEVICES= to replay."
             )
-            return Finding("GPU", "warning", detail, cure)
+            return Finding("GPU", "warning", detail, remedy)
         return Finding("GPU", "ok", f"{name} (sm_{major}{minor})")
     if not has_driver:
         return Finding("GPU", "missing", "none", USE_COLAB)
     if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
         detail = f"none among CUDA_VISIBLE_DEVICES={visible!r}"
         return Finding("GPU", "missing", detail, "unset CUDA_VISIBLE_DEVICES")
-    cure = "See what nvidia-smi says. Reboot after a driver update; on a cluster, request a GPU."
-    return Finding("GPU", "missing", "the driver sees none", cure)
+    remedy = "See what nvidia-smi says. Reboot after a driver update; on a cluster, request a GPU."
+    return Finding("GPU", "missing", "the driver sees none", remedy)
 
 
 def check_cupy(cuda: int, has_gpu: bool) -> Finding:
@@ -100,7 +102,7 @@ def check_cupy(cuda: int, has_gpu: bool) -> Finding:
         if has_gpu:
             return Finding("CuPy", "problem", "not installed, so the GPU goes unused", install)
         return Finding("CuPy", "missing", "without a GPU, it only compile-checks kernels", install)
-    reinstall = f"{PIP} uninstall -y {' '.join(packages)} && {install}" if packages else install
+    reinstall = f"{pip_line('uninstall', '-y', *packages)} && {install}" if packages else install
     if len(packages) > 1:
         detail = f"{' and '.join(packages)} are both installed, and overwrite each other's files"
         return Finding("CuPy", "problem", detail, reinstall)
@@ -109,6 +111,8 @@ def check_cupy(cuda: int, has_gpu: bool) -> Finding:
 
         detail = " ".join([*packages, cupy.__version__])
     except Exception as error:  # a half-removed CuPy fails in all sorts of ways
+        if problem := disk_problem(error):
+            return Finding("CuPy", "problem", "installed, but it cannot start", problem)
         return Finding("CuPy", "problem", f"installed but broken: {_last_line(error)}", reinstall)
     if int(cupy.__version__.split(".")[0]) < OLDEST_CUPY:
         return Finding("CuPy", "problem", f"{detail} is older than {OLDEST_CUPY}", reinstall)
@@ -132,11 +136,11 @@ def check_nvrtc(cuda: int, has_gpu: bool) -> Finding:
 
 def check_kernel_runs() -> Finding:
     image = np.random.default_rng(0).integers(0, 256, (70, 100, 3), np.uint8)
-    cure = "See what nvidia-smi says: another program may hold the GPU or all of its memory."
+    remedy = "See what nvidia-smi says: another program may hold the GPU or all of its memory."
     try:
         medians = tile_medians(image, backend="gpu")
     except Exception as error:
-        return Finding("Trial run", "problem", _last_line(error), cure)
+        return Finding("Trial run", "problem", _last_line(error), disk_problem(error) or remedy)
     if not np.array_equal(medians, tile_medians(image, backend="cpu")):
         return Finding("Trial run", "problem", "the GPU's medians are wrong", "Update the driver.")
     return Finding("Trial run", "ok", "a kernel ran on the GPU, and its result is exact")
@@ -151,8 +155,8 @@ def check_busy() -> Finding:
 def check_cccl() -> Finding:
     if folder := build.cccl_include():
         return Finding("CCCL headers", "ok", str(folder))
-    cure = f"{PIP} install {shlex.join(cuda_wheels.headers_beside())}"
-    return Finding("CCCL headers", "missing", "lesson 1's mdspan kernels need new ones", cure)
+    remedy = pip_line("install", *cuda_wheels.headers_beside())
+    return Finding("CCCL headers", "missing", "lesson 1's mdspan kernels need new ones", remedy)
 
 
 def check_compiler() -> Finding:
@@ -162,55 +166,88 @@ def check_compiler() -> Finding:
     return Finding("C++ compiler", "missing", detail, tools.HOW_TO_GET_COMPILER)
 
 
-def check_sanitizer(cuda: int) -> Finding:
-    if sanitizer := tools.find_sanitizer():
-        return Finding("compute-sanitizer", "ok", _version_of(sanitizer))
-    cure = _install(f"cuda{cuda}", "sanitizer")
-    return Finding("compute-sanitizer", "missing", "lesson 1 uses it on a GPU", cure)
+def check_temporary_folder() -> Finding:
+    try:
+        with scratch_folder(for_programs=True):
+            return Finding("Temporary folder", "ok", tempfile.gettempdir())
+    except DiskError as error:
+        return Finding("Temporary folder", "problem", "exercises cannot be checked", str(error))
 
 
-def check_profiler(program: str, product: str) -> Finding:
-    homes = filter(None, [os.environ.get("CUDA_HOME"), *tools.TOOLKITS])
-    folders = [*os.get_exec_path(), *(str(Path(home, "bin")) for home in homes)]
-    if found := shutil.which(program, path=os.pathsep.join(folders)):
+def _launch_a_kernel() -> None:
+    import cupy
+
+    start_clock()
+    int(cupy.arange(4).sum())
+
+
+def check_sanitizer(cuda: int, can_try: bool) -> Finding:
+    """`can_try` says that kernels run here. A sanitizer that is installed may still be refused."""
+    name = "compute-sanitizer"
+    try:
+        found = tools.find_sanitizer()
+    except DiskError as error:
+        return Finding(name, "warning", "installed, but it cannot be started", str(error))
+    if not found:
+        remedy = _install(f"cuda{cuda}", "sanitizer")
+        return Finding(name, "missing", "lesson 1 uses it on a GPU", remedy)
+    if not can_try:
+        return Finding(name, "ok", f"{_version_of(found)}, not tried without a working GPU")
+    result = sanitizer.run_sanitized("memcheck", _launch_a_kernel, timeout=60)
+    if result.status != "ok":
+        return Finding(name, "warning", "installed, but it did not check a kernel", result.error)
+    return Finding(name, "ok", f"{_version_of(sanitizer.working() or found)}, and it ran a kernel")
+
+
+def check_profiler(program: str, product: str, purpose: str) -> Finding:
+    if found := tools.find_program(program):
         return Finding(program, "ok", _version_of(found))
-    cure = f"Install {product} from NVIDIA, or put the CUDA toolkit's bin folder on PATH."
-    return Finding(program, "missing", f"{product} is optional: no cell needs it", cure)
+    remedy = f"Install {product} from NVIDIA, or put the CUDA toolkit's bin folder on PATH."
+    return Finding(program, "missing", purpose, remedy)
 
 
-def check_package(package: str, purpose: str, extra: str) -> Finding:
-    if version := installed_version(package):
-        return Finding(package, "ok", version)
-    return Finding(package, "missing", purpose, _install(extra, "" if extra else package))
+def check_package(package: str, module: str, purpose: str, extra: str) -> Finding:
+    """Whether `package` is installed, and its `module` can be imported."""
+    remedy = _install(extra, "" if extra else package)
+    if not (version := installed_version(package)):
+        return Finding(package, "missing", purpose, remedy)
+    try:
+        import_module(module)
+    except Exception as error:
+        detail = f"{version} is installed, but importing it fails: {_last_line(error)}"
+        return Finding(package, "warning", detail, disk_problem(error) or remedy)
+    return Finding(package, "ok", version)
 
 
 def examine() -> Iterator[Finding]:
     """Each finding as it is made. What rests on something broken is not tried."""
     python = sys.version.split()[0]
     yield Finding("tilelab", "ok", f"{__version__} on Python {python} ({sys.executable})")
-    driver, found = gpu.driver_cuda_version(), cuda_wheels.first_gpu()
-    yield check_gpu(found, has_driver=driver is not None)
+    driver, name = gpu.driver_cuda_version(), gpu.name()
+    yield check_gpu((name, gpu.capability()) if name else None, has_driver=driver is not None)
     yield check_driver(driver)
+    yield check_temporary_folder()
 
-    cuda = cuda_wheels.suitable_cuda()
-    yield (cupy := check_cupy(cuda, has_gpu=bool(found)))
+    cuda, kernels_run = cuda_wheels.suitable_cuda(), False
+    yield (cupy := check_cupy(cuda, has_gpu=bool(name)))
     if cupy.status == "ok":
-        cuda = next((n for n in (12, 13) if installed_version(f"cupy-cuda{n}x")), cuda)
-        yield (nvrtc := check_nvrtc(cuda, has_gpu=bool(found)))
-        if found and nvrtc.status == "ok":
+        cuda = cuda_wheels.installed_cuda() or cuda
+        yield (nvrtc := check_nvrtc(cuda, has_gpu=bool(name)))
+        if name and nvrtc.status == "ok":
             if gpu.has_gpu():
                 yield check_busy()
-            yield check_kernel_runs()
+            yield (trial := check_kernel_runs())
+            kernels_run = trial.status == "ok"
     else:
-        yield Finding("NVRTC", "missing", "reached through CuPy", "CuPy's cure installs it too.")
+        yield Finding("NVRTC", "missing", "reached through CuPy", "See CuPy, above.")
 
     yield check_cccl()
     yield check_compiler()
-    yield check_sanitizer(cuda)
-    yield check_profiler("ncu", "Nsight Compute")
-    yield check_profiler("nsys", "Nsight Systems")
-    yield check_package("nvtx", "lesson 2 names ranges with it on a GPU", "")
-    yield check_package("jupyterlab", "it opens the notebooks (extra: lab)", "lab")
-    yield check_package("pillow-heif", "it reads HEIC photos (extra: heic)", "heic")
-    compute = f"compute{cuda}"
-    yield check_package("cuda-cccl", f"one cell of lesson 3 uses it (extra: {compute})", compute)
+    yield check_sanitizer(cuda, kernels_run)
+    yield check_profiler("ncu", "Nsight Compute", "one cell of lesson 3 uses it on a GPU")
+    yield check_profiler("nsys", "Nsight Systems", "optional: no cell needs it")
+    yield check_package("nvtx", "nvtx", "lesson 2 names ranges with it on a GPU", "")
+    yield check_package("jupyterlab", "jupyterlab", "it opens the notebooks (extra: lab)", "lab")
+    yield check_package("pillow-heif", "pillow_heif", "it reads HEIC photos (extra: heic)", "heic")
+    purpose = f"one cell of lesson 3 uses it (extra: compute{cuda})"
+    yield check_package("cuda-cccl", "cuda.compute", purpose, f"compute{cuda}")

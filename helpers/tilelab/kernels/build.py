@@ -10,6 +10,9 @@ from typing import Any
 from tilelab.errors import TilelabError
 
 FOLDER = Path(__file__).parent
+# Newer CCCL headers for tilelab alone, where the `nvidia-cuda-cccl` package cannot be installed
+# (macOS) or must not be upgraded (Colab). `tilelab.install` then fills this folder.
+EXTRA_HEADERS = FOLDER / "_cccl"
 ARCHITECTURES = (75, 80, 90, 120)
 OPTIONS = ("-std=c++17", "-lineinfo")
 
@@ -35,7 +38,10 @@ def with_header(code: str, file: str, defines: Mapping[str, int]) -> str:
 
 @cache
 def load(file: str, **defines: int) -> Any:
-    """The one kernel in `file` as a compiled `cupy.RawKernel`: load("median_cub.cu", TILE=32)."""
+    """The one kernel in `file` as a compiled `cupy.RawKernel`: load("median_cub.cu", TILE=32).
+
+    defines: macros to set above the source.
+    """
     import cupy
 
     code = source(file)
@@ -46,9 +52,8 @@ def load(file: str, **defines: int) -> Any:
 
 
 def cccl_include() -> Path | None:
-    """The headers of the `nvidia-cuda-cccl` package, which are newer than most CuPy's own."""
-    # Where pip can't install that package, the set-up unpacks its headers beside the kernels.
-    if unpacked := next(FOLDER.glob("_cccl/**/cuda/hierarchy"), None):
+    """The folder of CCCL headers that are newer than most CuPy's own, or None without any."""
+    if unpacked := next(EXTRA_HEADERS.glob("**/cuda/hierarchy"), None):
         return unpacked.parents[1]
     try:
         files = metadata.files("nvidia-cuda-cccl") or []
@@ -76,8 +81,10 @@ def compile_cubin(
 ) -> bytes:
     """Machine code for sm_`architecture`. It needs CuPy and NVRTC, but no GPU.
 
-    `cupy.RawKernel` puts its bundled CCCL ahead of any other, so this is also the way to build
-    with the `nvidia-cuda-cccl` headers (`newest_cccl`); load the result with `RawModule(path=)`.
+    code: CUDA C++ source. If it does not compile, CompileError has the compiler's log.
+    options: more options for NVRTC.
+    newest_cccl: use the headers of `cccl_include()`. `cupy.RawKernel` cannot, as it puts its own
+        CCCL ahead of any other. Load the result with `cupy.RawModule(path=)`.
     """
     from cupy.cuda import nvrtc
 

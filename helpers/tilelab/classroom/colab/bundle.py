@@ -1,43 +1,46 @@
-"""Self-contained notebooks: the set-up cell carries the package and the data that it needs."""
+"""Self-contained notebooks: the first cells carry the package and the data that it needs."""
 
 import base64
 import hashlib
 import json
 from collections.abc import Collection
+from copy import deepcopy
 from pathlib import Path
 
+import nbformat
 from nbformat import NotebookNode
 
-from tilelab.classroom.colab import setup_cell, wheel
+from tilelab.classroom.colab import cell_size, links, setup_cell, wheel
 from tilelab.classroom.colab.publish import BADGE
 from tilelab.errors import FormatError
 from tilelab.replay import notebook_files
 
-# The payload has a line to itself, far from any that can fail, so that no traceback quotes it.
-_CELL = """\
-# @title Set-up: installs the course's package, which this cell carries. Run it and read on.
-_WHEEL = "{payload}"
-
-
-{set_up}
-
-
-def _set_up_from_wheel():
+_PART_CHARACTERS = cell_size.LIMIT_BYTES - 2000
+# No line of a part can fail, so no traceback quotes one. They may run twice, and in any order.
+_PART = """\
+# @title Set-up {number} of {cells}: a part of the course's package
+globals().setdefault("_wheel_parts", {{}})["{digest}", {number}] = "{text}"\
+"""
+_INSTALL = """\
+# @title Set-up {cells} of {cells}: installs the package that the cells above carry
+def _set_up():
     import base64
+    import runpy
+    import shutil
     import tempfile
     from pathlib import Path
 
+    parts = [globals().get("_wheel_parts", {{}}).get(("{digest}", n)) for n in range(1, {cells})]
+    if None in parts:
+        raise RuntimeError("First run all the set-up cells above this one, or choose Run all.")
     with tempfile.TemporaryDirectory() as folder:
-        wheel = Path(folder, "{file_name}")
-        wheel.write_bytes(base64.b64decode(_WHEEL))
-        _set_up(address=str(wheel))
-
-        from tilelab.classroom.colab.wheel import add_missing_data
-
-        add_missing_data(wheel)
+        wheel, unpacked = Path(folder, "{file_name}"), Path(folder, "unpacked")
+        wheel.write_bytes(base64.b64decode("".join(parts)))
+        shutil.unpack_archive(wheel, unpacked, "zip")
+        runpy.run_path(str(unpacked / "tilelab/install/bundled.py"))["main"](wheel, unpacked)
 
 
-_set_up_from_wheel()"""
+_set_up()"""
 
 
 def _digest(notebook: NotebookNode) -> str:
@@ -53,20 +56,36 @@ def _is_untouched(path: Path) -> bool:
     return notebook.metadata.get("tilelab_bundle") == _digest(notebook)
 
 
-def self_contained(path: Path, other_stems: Collection[str]) -> NotebookNode:
-    """The notebook at `path` with tilelab inside it, less the other notebooks' recordings."""
-    notebook = notebook_files.read(path)
-    cell = setup_cell.find(notebook, path)
-    packed = wheel.pack(lambda data: data.stem not in other_stems)
-    cell.source = _CELL.format(
-        payload=base64.b64encode(packed).decode(),
-        set_up=setup_cell.function(cell.source),
-        file_name=wheel.file_name(),
-    )
+def _carry(notebook: NotebookNode, cell: NotebookNode, packed: bytes) -> None:
+    """Turn the set-up `cell` into cells that hold the wheel `packed`, and one that installs it."""
+    text, digest = base64.b64encode(packed).decode(), hashlib.sha256(packed).hexdigest()[:12]
+    starts = range(0, len(text), _PART_CHARACTERS)
+    both = {"digest": digest, "cells": len(starts) + 1}
+    cell.source = _INSTALL.format(file_name=wheel.file_name(), **both)
     cell.metadata.update(cellView="form", jupyter={"source_hidden": True})
-    for each in notebook.cells:
-        if each.cell_type == "markdown":  # a badge would lead away, to the repository's copy
-            each.source = BADGE.sub("", each.source)
+    for number, start in enumerate(starts, 1):
+        source = _PART.format(number=number, text=text[start : start + _PART_CHARACTERS], **both)
+        metadata = {**deepcopy(cell.metadata), "tags": ["setup-part"]}
+        part = nbformat.v4.new_code_cell(source, id=f"setup-part-{number}", metadata=metadata)
+        if "id" not in cell:  # notebooks before format 4.5 have none
+            del part["id"]
+        notebook.cells.insert(notebook.cells.index(cell), part)
+
+
+def self_contained(path: Path, other_stems: Collection[str], course: Path) -> NotebookNode:
+    """The notebook at `path` with tilelab inside it.
+
+    other_stems: the names of the other notebooks, whose recordings are left out.
+    course: the folder of all the notebooks.
+    """
+    notebook = notebook_files.read(path)
+    links.rewrite(notebook, "notebooks" / path.relative_to(course), url_of=None)
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":  # a badge would lead away, to the repository's copy
+            cell.source = BADGE.sub("", cell.source)
+        cell_size.shrink(cell, path)
+    packed = wheel.pack(lambda data: data.stem not in other_stems)
+    _carry(notebook, setup_cell.find(notebook, path), packed)
     notebook.metadata["tilelab_bundle"] = _digest(notebook)
     return notebook
 
@@ -83,7 +102,7 @@ def write_all(source: Path, destination: Path) -> list[Path]:
             )
     stems = {relative.stem for relative in relatives}
     notebooks = {
-        destination / relative: self_contained(source / relative, stems - {relative.stem})
+        destination / relative: self_contained(source / relative, stems - {relative.stem}, source)
         for relative in relatives
     }
     for target, notebook in notebooks.items():

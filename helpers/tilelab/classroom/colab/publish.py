@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tilelab import files
-from tilelab.classroom.colab import setup_cell
+from tilelab.classroom.colab import links, setup_cell
 from tilelab.classroom.colab.address import COLAB, Address
 from tilelab.replay import notebook_files
 
@@ -28,12 +28,21 @@ def find_checkout() -> Path:
     )
 
 
-def current_branch(checkout: Path) -> str:
+def _git(checkout: Path, *arguments: str) -> list[str]:
     with suppress(FileNotFoundError):
-        command = ["git", "branch", "--show-current"]
-        done = subprocess.run(command, cwd=checkout, capture_output=True, text=True)
-        return done.stdout.strip() or "main"
-    return "main"
+        done = subprocess.run(["git", *arguments], cwd=checkout, capture_output=True, text=True)
+        return done.stdout.split()
+    return []
+
+
+def current_branch(checkout: Path) -> str:
+    return "".join(_git(checkout, "branch", "--show-current")) or "main"
+
+
+def known_refs(checkout: Path) -> set[str]:
+    """The names of the checkout's branches and tags, and of its remotes' branches."""
+    refs = _git(checkout, "for-each-ref", "--format=%(refname)")
+    return {re.sub(r"^refs/(heads|tags|remotes/[^/]+)/", "", ref) for ref in refs}
 
 
 def _under_title(markdown: str, badge: str) -> str:
@@ -45,11 +54,15 @@ def _under_title(markdown: str, badge: str) -> str:
 def write_address(checkout: Path, address: Address, branch: str) -> list[Path]:
     """Put `address` in place of any earlier one, and give the files that changed.
 
-    Outputs and all other cells stay as they are. Nothing is written unless all can be.
+    Relative links are rewritten too. Outputs and all other code stay as they are, and nothing is
+    written unless all can be.
     """
 
+    def url_of(file: Path) -> str:
+        return address.link_to(file, branch)
+
     def badge(notebook: Path) -> str:
-        return f"{_BADGE_IMAGE}({address.in_colab(notebook, branch)})"
+        return f"{_BADGE_IMAGE}({url_of(notebook)})"
 
     notebooks = [Path("notebooks", each) for each in notebook_files.find(checkout / "notebooks")]
     texts = {}
@@ -58,6 +71,7 @@ def write_address(checkout: Path, address: Address, branch: str) -> list[Path]:
         notebook = notebook_files.read(path)
         cell = setup_cell.find(notebook, path)
         cell.source = setup_cell.with_address(cell.source, f'"{address.url}"')
+        links.rewrite(notebook, relative, url_of if address.github_project else None)
         if title := next((each for each in notebook.cells if each.cell_type == "markdown"), None):
             title.source = BADGE.sub("", title.source)
             if address.github_project:

@@ -31,8 +31,3 @@ def with_address(source: str, expression: str) -> str:
     if len(call) > 100:
         call = f"_set_up(\n    address={expression}  # noqa: E501\n)"
     return _CALL.sub(lambda _: call, source)
-
-
-def function(source: str) -> str:
-    """The definition of `_set_up`, without the comment above it or the call below."""
-    return _CALL.sub("", source[source.index("def _set_up(") :]).strip()

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from tilelab import files
 from tilelab.errors import TilelabError
+from tilelab.kernels.build import EXTRA_HEADERS
 
 _DATA = "tilelab/_shipped/data/"
-_NOT_SOURCE = {"__pycache__", "_shipped", "_cccl"}
+_NOT_SOURCE = {"__pycache__", "_shipped", EXTRA_HEADERS.name}
 _WHEEL_FILE = "Wheel-Version: 1.0\nGenerator: tilelab\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
 
@@ -65,7 +66,7 @@ def pack(wanted: Callable[[Path], bool]) -> bytes:
 
 
 def add_missing_data(wheel: Path) -> None:
-    """Where another self-contained notebook installed tilelab, add this one's recording."""
+    """Add the data files of `wheel` that are not installed. Notebooks of 0.1.0 call this."""
     if files.NOTEBOOKS.is_dir():  # a full installation, with data of its own
         return
     with zipfile.ZipFile(wheel) as archive:
