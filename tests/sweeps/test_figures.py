@@ -47,7 +47,7 @@ def test_the_explorer_draws_the_measured_numbers():
     cells = chart(figure, "Gain of step 5 over step 4").texts
     top_row = [cell.get_text().strip("()") for cell in cells if cell.get_position()[1] == 1]
     assert top_row == [f"{gain:.2f}x" for gain in pool / pinned]
-    assert chart(figure, "Step 5 · 3 images, 32x32 tiles").patches
+    assert figure.axes[-1].texts[0].get_text().startswith("Step 5 · 3 images, 32x32 tiles")
     assert "Measured on Made-up GPU" in words(figure)
 
 

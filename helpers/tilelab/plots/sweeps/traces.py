@@ -32,7 +32,8 @@ class Lanes:
         if timeline := _timeline(sweep, point):
             fixed = ["images", "tiles", "tile", *["streams"] * (view.step == STREAMS_STEP)]
             label = f"{timeline.label} · {view.describe(*fixed)}"
-            plots.draw_timeline(figure, replace(timeline, label=label))
+            origin = "recorded" if sweep.recorded else timeline.origin
+            plots.draw_timeline(figure, replace(timeline, label=label, origin=origin))
             return
         reason = "it was not traced"
         if sweep.recorded:
