@@ -24,7 +24,6 @@ def code_cells(notebook):
     return [cell for cell in notebook.cells if cell.cell_type == "code"]
 
 
-@pytest.mark.slow
 @every_notebook
 def test_runs_top_to_bottom(path):
     notebook = nbformat.read(path, 4)
@@ -46,7 +45,7 @@ def test_is_stored_with_the_outputs_of_its_recording(path):
     stored = [cell.outputs for cell in code_cells(notebook) if needs_gpu(cell.source)]
     assert stored == [cell.outputs for cell in recording.cells.values()]
     text = path.read_text(encoding="utf-8")
-    assert f"Running on {recording.machine.gpu}" in text
+    assert f"from a run on {recording.machine.date}, on {recording.machine.gpu}" in text
     assert "vnd.jupyter.widget" not in text
     assert path.stat().st_size < record.LARGEST_BYTES
     if reason := record.why_stale(path):
@@ -57,5 +56,6 @@ def test_the_shared_recordings_open():
     for workload in samples.LADDERS:
         ladder = samples.recorded_ladder(workload)
         assert (ladder.workload, len(ladder.steps)) == (str(workload), 6)
-    if samples.are_stale():
-        warnings.warn("The recorded ladders are stale. Run `make record`.", stacklevel=1)
+    for entry in samples.SHARED:
+        if reason := entry.why_stale():
+            warnings.warn(f"{entry.name} is stale: {reason}. Run `make record`.", stacklevel=1)

@@ -4,7 +4,9 @@ Each leads to its present place. Two have a file of their own, because they are 
 this module is loaded: `fast/bench.py` and `course/colab/dependencies.py`.
 """
 
+import pkgutil
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
@@ -12,7 +14,7 @@ from importlib.util import find_spec
 from types import CodeType, ModuleType
 from typing import Any
 
-# An earlier module or package, and the modules that now hold its names, all under `tilelab`.
+# An earlier module or package, and where it is now, all under `tilelab`.
 MOVED = {
     "course.colab": "classroom.colab",
     "course.colab.dependencies": "install.dependencies",
@@ -30,29 +32,84 @@ MOVED = {
     "course.samples": "replay.measurements",
     "course.show": "plots.show",
     "course.style": "plots.style",
+    "course.exercises.pictures": "plots.differences",
+    "course.primer.figures": "course.primer",
+    "course.primer.ownership": "course.primer",
+    "course.sweeps.bench": "bench.sweeps.runner",
+    "course.sweeps.points": "steps.points",
+    "course.sweeps.recording": "course.sweeps",
+    "course.sweeps.reports": "bench.sweeps.reports",
+    "course.sweeps.storage": "bench.sweeps.storage",
     "fast.bench": "bench.medians",
+}
+# For a present module, the names that it or its earlier path had, and where each is now.
+RENAMED = {
+    "bench.medians": {"Row": "bench.medians.report:compared"},
+    "course.ladder": {
+        "EVERYTHING": "bench.ladder:EVERYTHING",
+        "add_yours": "exercises.yours:add_yours",
+        "measure_ladder": "bench.ladder:measure_ladder",
+    },
+    "course.sweeps": {"grid_is_stale": "compat:grid_is_stale"},
+    "replay.measurements": {
+        "are_stale": "compat:samples_are_stale",
+        "record": "compat:record_samples",
+    },
+    "replay.recording": {
+        "FOLDER": "replay.store:FOLDER",
+        "changed": "measure.sources:changed",
+        "label": "measure.sources:label",
+        "source_digests": "measure.sources:source_digests",
+    },
 }
 
 
-def _places(name: str) -> list[str]:
+def _samples() -> dict[Any, Callable[[], None]]:
+    present = import_module("tilelab.replay.measurements")
+    return {entry: record for entry, record in present.SHARED.items() if entry is not present.GRID}
+
+
+def samples_are_stale() -> bool:
+    return any(entry.why_stale() for entry in _samples())
+
+
+def record_samples() -> None:
+    for record in _samples().values():
+        record()
+
+
+def grid_is_stale() -> bool:
+    return bool(import_module("tilelab.replay.measurements").GRID.why_stale())
+
+
+def earlier_names(module: str) -> Callable[[str], Any]:
+    """A `__getattr__` for the present `module`, which finds its names in RENAMED."""
+
+    def find(name: str) -> Any:
+        if not (place := RENAMED[module.removeprefix("tilelab.")].get(name)):
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        return pkgutil.resolve_name(f"tilelab.{place}")
+
+    return find
+
+
+def _place(name: str) -> str | None:
     """Where the earlier module `name` is now. A package takes its modules with it."""
-    old = name.removeprefix("tilelab.")
     for moved in sorted(MOVED, key=len, reverse=True):
-        if f"{old}.".startswith(f"{moved}."):
-            return [f"tilelab.{new}{old.removeprefix(moved)}" for new in MOVED[moved].split()]
-    return []
+        if f"{name}.".startswith(f"tilelab.{moved}."):
+            return name.replace(moved, MOVED[moved], 1)
+    return None
 
 
 def forward(name: str) -> None:
     """Make the module `name`, which is being imported, stand for its present place."""
     install()
-    sys.modules[name] = import_module(_places(name)[0])
+    sys.modules[name] = import_module(_place(name) or name)
 
 
 class _EarlierPaths(MetaPathFinder, Loader):
     def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:  # type: ignore[override]
-        places = _places(name) if name.startswith("tilelab.") else []
-        if not (places and (present := find_spec(places[0]))):
+        if not ((place := _place(name)) and (present := find_spec(place))):
             return None
         is_package = present.submodule_search_locations is not None
         return ModuleSpec(name, self, origin=present.origin, is_package=is_package)
@@ -62,7 +119,7 @@ class _EarlierPaths(MetaPathFinder, Loader):
 
     def get_code(self, name: str) -> CodeType:
         """For `python -m`."""
-        present: Any = find_spec(_places(name)[0])
+        present: Any = find_spec(_place(name) or name)
         return present.loader.get_code(present.name)
 
 

@@ -31,11 +31,14 @@ def replacing(path: str | Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def save_json(path: str | Path, kind: str, version: int, body: dict[str, Any]) -> None:
+def save_json(
+    path: str | Path, kind: str, version: int, body: dict[str, Any], indent: int | None = 1
+) -> None:
     """Store `body` under its format's name and version."""
     document = {"format": f"tilelab.{kind}", "version": version, **body}
+    text = json.dumps(document, indent=indent, separators=None if indent else (",", ":"))
     with replacing(path) as temporary:
-        temporary.write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")
+        temporary.write_text(text + "\n", encoding="utf-8")
 
 
 def load_json(path: str | Path, kind: str, version: int, parse: Callable[[dict[str, Any]], T]) -> T:

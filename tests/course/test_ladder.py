@@ -1,14 +1,19 @@
+from dataclasses import replace
+
 import pytest
 from PIL import Image
 
 from tilelab import plots, reference, steps
 from tilelab.cli import main
 from tilelab.course import ladder
+from tilelab.exercises import yours
 from tilelab.measure.machine import Machine
 from tilelab.measure.results import Ladder, Rung
 from tilelab.measure.timing import Timing
+from tilelab.measure.transfers import Pinning
 from tilelab.measure.workload import Workload
 from tilelab.plots import show
+from tilelab.plots.sweeps.maps import gain, payback
 
 
 def ladder_of(*samples):
@@ -43,16 +48,17 @@ def test_climbing_draws_a_right_answer_and_leaves_out_a_wrong_one(capsys, monkey
     def wrong(images, tile, workers):
         return lambda index: ~reference.pipeline(images[index], tile)
 
-    monkeypatch.setattr(ladder, "_yours", {})
-    ladder.add_yours(3, steps.STEPS[4], "a")
-    ladder.add_yours(3, steps.Step(None, "", "Wrong", wrong), "b")
+    monkeypatch.setattr(yours, "_right_answers", {})
+    yours.add_yours(3, steps.STEPS[4], "a")
+    yours.add_yours(3, steps.Step(None, "", "Wrong", wrong), "b")
     first = ladder.climb(Workload(tiles=4), upto=3)
     assert [rung.name for rung in first.rungs] == ["serial", "profiled", "cub", "yours a"]
     assert "Wrong failed on this workload" in capsys.readouterr().out
-    ladder.add_yours(3, None, "a")
+    yours.add_yours(3, None, "a")
     again = ladder.climb(Workload(tiles=4), upto=3)
-    assert (len(again.rungs), again[1]) == (3, first[1])
-    assert ladder.climb(Workload(tiles=5), upto=1)[1] != first[1]
+    assert (len(again.rungs), again[1].timing) == (3, first[1].timing)
+    assert (again[1].label, again[3].label) == ("Serial sort (timed earlier)", "CUB")
+    assert ladder.climb(Workload(tiles=5), upto=1)[1].label == "Serial sort"
 
 
 @pytest.mark.gpu
@@ -90,3 +96,25 @@ def test_run_shows_no_recording_for_another_workload(capsys):
 def test_record_needs_a_gpu(capsys):
     assert main(["record"]) == 1
     assert "Recording needs a GPU" in capsys.readouterr().err
+
+
+def test_labels_are_drawn_as_typed():
+    label = "cost_$5_to_$6"
+    rungs = (Rung(label, label, Timing((2,), 2)),)
+    figure = plots.ladder_plot(Ladder(label, Machine(label, "2026-01-01"), rungs))
+    assert figure.png() and figure.axes[0].get_yticklabels()[0].get_text() == label
+
+
+def test_ladders_and_maps_share_one_rule_for_a_gain():
+    slow, jittery, fast = ladder_of((1.0,), (0.8,), (0.4,)).rungs
+    assert (jittery.beats(slow), fast.beats(jittery)) == (False, True)
+    assert (gain(slow, jittery)[1], gain(jittery, fast)[1]) == ("(1.25x)", "2.0x")
+
+
+def test_set_up_is_repaid_by_the_first_run_that_is_strictly_cheaper():
+    before, after = ladder_of((6,), (2,)).rungs
+    after = replace(after, setup_ms=12)
+    assert (after.runs_to_repay(before), before.runs_to_repay(after)) == (4, None)
+    assert payback(before, after)[1] == "4"
+    figure = plots.payback(Pinning(1024, 12, 6, 2, Machine("Test GPU", "")), recorded=True)
+    assert "from upload 4 on" in figure.axes[0].get_title()

@@ -7,8 +7,9 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from tilelab.files import NOTEBOOKS
+from tilelab.measure import sources
 from tilelab.measure.machine import Machine
-from tilelab.replay import record
+from tilelab.replay import record, store
 from tilelab.replay import recording as replay
 from tilelab.replay.lineage import needs_gpu
 
@@ -53,14 +54,6 @@ def test_an_edited_cell_and_those_that_read_it_show_no_recording():
     assert only(cells, "climb(").startswith("Recorded on NVIDIA")
 
 
-def test_the_label_says_when_the_measured_sources_have_changed():
-    machine, sources = Machine("Test GPU", "2026-01-01"), replay.source_digests()
-    assert {"steps/s6_streams.py", "kernels/median_cub.cu"} <= set(sources)
-    assert replay.label(machine, sources) == "Recorded on Test GPU, 2026-01-01"
-    label = replay.label(machine, sources | {"kernels/gray.cu": "other"})
-    assert label.endswith("from an older version of kernels/gray.cu")
-
-
 def test_recording_format_1_opens_whole(tmp_path):
     outputs = [{"output_type": "stream", "name": "stdout", "text": "42\n"}]
     stored = {
@@ -79,18 +72,18 @@ def test_recording_format_1_opens_whole(tmp_path):
 
 
 def test_only_code_makes_a_notebook_stale(tmp_path, monkeypatch):
-    monkeypatch.setattr(replay, "FOLDER", tmp_path)
+    monkeypatch.setattr(store, "FOLDER", tmp_path)
     path = tmp_path / "mine.ipynb"
     notebook = new_notebook(cells=[new_code_cell(START, execution_count=1)])
     machine, code = Machine("Test GPU", "2026-01-01"), record._code_digest(notebook)
-    replay.Recording(machine, {}, code, 1, {}).save(replay.path_of("mine"))
+    replay.Recording(machine, sources.source_digests(), code, 1, {}).save(replay.path_of("mine"))
     notebook.cells[0].source += "  # a comment"
     notebook.cells.append(new_markdown_cell("Prose."))
     nbformat.write(notebook, path)
     assert record.why_stale(path) is None
     notebook.cells.append(new_code_cell("1"))
     nbformat.write(notebook, path)
-    assert record.why_stale(path) == "its code has changed"
+    assert record.why_stale(path) == "its code or workload has changed"
 
 
 def test_widgets_and_finished_bars_are_not_stored():
@@ -105,9 +98,26 @@ def test_widgets_and_finished_bars_are_not_stored():
     assert "widgets" not in notebook.metadata
 
 
+@pytest.mark.parametrize(
+    "report",
+    [
+        "[not run] k.cu: unavailable\ncompute-sanitizer is not installed.",
+        "[A GPU] k.cu: ok\nFine.\n[A GPU, compute-sanitizer memcheck] k.cu: crashed\nNo line.",
+    ],
+)
+def test_a_sanitizer_that_did_not_run_or_named_no_line_is_not_stored(report):
+    def tidy(text):
+        record.tidy(new_notebook(cells=[new_code_cell(outputs=[new_output("stream", text=text)])]))
+
+    tidy("[A GPU, compute-sanitizer memcheck] k.cu: shared overflow\nOut.\n\n  line 10 | a[i] = 0;")
+    tidy("[A GPU, compute-sanitizer racecheck] k.cu: ok\nracecheck found no errors.")
+    with pytest.raises(record.RecordError, match="name a line"):
+        tidy(report)
+
+
 @pytest.fixture
 def mine(tmp_path, monkeypatch):
-    monkeypatch.setattr(replay, "FOLDER", tmp_path)
+    monkeypatch.setattr(store, "FOLDER", tmp_path)
 
     def write(*cells):
         path = tmp_path / "mine.ipynb"

@@ -7,10 +7,10 @@ from PIL import Image
 
 from images.makers import encode, scene
 from sweeps import lab
-from tilelab.course.session import KEY_MIME
 from tilelab.files import NOTEBOOKS
 from tilelab.images import photo
 from tilelab.replay import record
+from tilelab.replay.magic import KEY_MIME
 
 pytestmark = pytest.mark.slow
 

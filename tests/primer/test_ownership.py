@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from sweeps import lab
-from tilelab.course.primer import PixelOwner
-from tilelab.course.primer.ownership import BLOCKS, WIDGET_MIME, Owner
+from tilelab.course.primer import BLOCKS, WIDGET_MIME, Owner, PixelOwner
 from tilelab.debug import Launch, run_kernel
 
 # Lane 0's pixel and a vote of the lanes reveal the warps, with no arithmetic of our own.

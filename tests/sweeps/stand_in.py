@@ -1,26 +1,33 @@
 """Made-up measurements, to test a sweep's decisions, files and drawing without a GPU.
 
-Nothing here stands for the GPU path: test_on_gpu.py runs the real probe.
+Nothing here stands for the GPU path: test_on_gpu.py runs the real measurer.
 """
 
 import time
 
-from tilelab.bench.sweeps.estimate import Room
-from tilelab.bench.sweeps.runner import Bench
+from tilelab.bench.sweeps.estimate import Limits
+from tilelab.bench.sweeps.runner import Runner
 from tilelab.measure.machine import Machine
+from tilelab.measure.results import Measurement
 from tilelab.measure.spans import Span, Timeline
-from tilelab.steps.points import Measurement
+from tilelab.measure.timing import Timing
+from tilelab.steps import STEPS
 
 GIB = 1 << 30
-COLAB = Room.of(free_host=11 * GIB, free_gpu=14 * GIB, sms=40, threads_per_sm=1024)
-MS_PER_MEGABYTE = {1: 30, 2: 30, 3: 0.4, 4: 0.2, 5: 0.1, 6: 0.08}
+COLAB = Limits.of(free_host=11 * GIB, free_gpu=14 * GIB, sms=40, threads_per_sm=1024)
+MS_PER_MEGABYTE = {1: 30, 2: 30, 3: 0.4, 4: 0.2, 5: 0.1, 6: 0.08, 7: 0.07}
+
+
+def took(ms, step=3, setup_ms=0):
+    timing = Timing(tuple(ms * part for part in (0.98, 0.99, 1, 1.01, 1.02)), 1.02 * ms)
+    return Measurement(STEPS[step].name, STEPS[step].label, timing, setup_ms, step=step)
 
 
 class StandIn:
-    """Answers for a probe, and keeps a list of what it was asked."""
+    """Answers for a measurer, and keeps a list of what it was asked."""
 
-    def __init__(self, gpu="Made-up GPU", room=COLAB, slowness=1.0, pause_s=0.0):
-        self.gpu, self.offered, self.slowness, self.pause_s = gpu, room, slowness, pause_s
+    def __init__(self, gpu="Made-up GPU", limits=COLAB, slowness=1.0, pause_s=0.0):
+        self.gpu, self.offered, self.slowness, self.pause_s = gpu, limits, slowness, pause_s
         self.calls = []
         self.failures = {}  # the number of a measurement, counting from 1, and what it raises
 
@@ -31,8 +38,8 @@ class StandIn:
         self.calls.append(("machine", None))
         return Machine(self.gpu, "2026-01-01")
 
-    def room(self):
-        self.calls.append(("room", None))
+    def limits(self):
+        self.calls.append(("limits", None))
         return self.offered
 
     def ms(self, point):
@@ -44,7 +51,7 @@ class StandIn:
             raise failure
         time.sleep(self.pause_s)
         ms, setup_ms = self.ms(point), point.workload.nbytes / 1e6 * (point.step >= 5)
-        return Measurement(ms, 0.99 * ms, 1.01 * ms, 1.02 * ms, setup_ms, runs=5)
+        return took(ms, point.step, setup_ms)
 
     def trace(self, point):
         self.calls.append(("trace", point))
@@ -60,4 +67,4 @@ class StandIn:
 
 
 def swept(points, traced=(), **machine):
-    return Bench(StandIn(**machine)).run(points, traced)
+    return Runner(StandIn(**machine)).run(points, traced)

@@ -17,12 +17,12 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def probe(monkeypatch):
+def measurer(monkeypatch):
     """The command's handling of a sweep, with made-up measurements."""
     stand_in = StandIn()
     monkeypatch.setattr(gpu, "has_gpu", lambda: True)
     monkeypatch.setattr(command, "busy_warning", lambda: None)
-    monkeypatch.setattr("tilelab.bench.sweeps.probe.Probe", lambda: stand_in)
+    monkeypatch.setattr("tilelab.bench.sweeps.measurer.Measurer", lambda: stand_in)
     return stand_in
 
 
@@ -30,37 +30,37 @@ def names(folder):
     return sorted(path.name for path in folder.iterdir())
 
 
-def test_it_saves_three_files_and_leaves_earlier_ones_alone(probe, folder, capsys):
+def test_it_saves_three_files_and_leaves_earlier_ones_alone(measurer, folder, capsys):
     assert main(SMALL) == main(SMALL) == 0
     stems = "sweep-made-up-gpu-2", "sweep-made-up-gpu"
     assert names(folder) == [f"{s}.{suffix}" for s in stems for suffix in ("csv", "json", "png")]
     assert "4 points to measure" in capsys.readouterr().out
 
 
-def test_an_interrupted_sweep_is_saved_and_can_be_resumed(probe, folder, capsys):
-    probe.failures[3] = KeyboardInterrupt()
+def test_an_interrupted_sweep_is_saved_and_can_be_resumed(measurer, folder, capsys):
+    measurer.failures[3] = KeyboardInterrupt()
     assert main(SMALL) == 130
     assert "--resume results/sweep-made-up-gpu.json" in capsys.readouterr().out
     assert main([*SMALL, "--resume", "results/sweep-made-up-gpu.json"]) == 0
     assert len(sweeps.load(folder / "sweep-made-up-gpu-2.json").measured) == 4
-    assert len(probe.asked("measure")) == 5
+    assert len(measurer.asked("measure")) == 5
 
 
-def test_a_dry_run_gives_reasons_and_measures_nothing(probe, folder, capsys):
+def test_a_dry_run_gives_reasons_and_measures_nothing(measurer, folder, capsys):
     assert main(["sweep", "--steps", "1", "--tiles", "4", "250", "--dry-run"]) == 0
     assert "250x250 tiles, tile 32: one run would take" in capsys.readouterr().out
-    assert not probe.asked("measure") and not folder.exists()
+    assert not measurer.asked("measure") and not folder.exists()
 
 
-def test_a_sweep_with_every_point_left_out_fails(probe, capsys):
+def test_a_sweep_with_every_point_left_out_fails(measurer, capsys):
     assert main(["sweep", "--steps", "1", "--tiles", "250"]) == 1
     assert "--max-seconds" in capsys.readouterr().err
 
 
-def test_a_bad_folder_fails_before_measuring(probe, folder):
+def test_a_bad_folder_fails_before_measuring(measurer, folder):
     folder.write_text("a file")
     assert main(SMALL) == 1
-    assert not probe.asked("measure")
+    assert not measurer.asked("measure")
 
 
 def test_overlay_draws_saved_files_and_names_a_bad_one(folder, tmp_path, capsys):

@@ -3,18 +3,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sweeps.stand_in import COLAB, GIB
+from sweeps.stand_in import COLAB, GIB, took
 from tilelab.bench.sweeps import estimate
 from tilelab.course.sweeps import Point
 from tilelab.measure.workload import WorkloadError
 from tilelab.plots.sweeps.pages import LESSONS, SCALES
-from tilelab.steps.points import Measurement, grid
+from tilelab.steps.points import grid
 
 POST = {"tile": 32, "tiles": 250, "images": 3}
-
-
-def took(ms):
-    return Measurement(ms, ms, ms, ms, 0, 1)
 
 
 def test_pinned_memory_is_counted_at_its_rounded_size():
@@ -31,7 +27,7 @@ def test_each_stream_holds_its_own_gpu_buffers():
 
 
 @pytest.mark.parametrize(
-    ("point", "room", "reason"),
+    ("point", "limits", "reason"),
     [
         (Point(32, 250, 48, 3), COLAB, "of host memory;"),
         (Point(32, 250, 24, 5), COLAB, "of it pinned"),
@@ -39,8 +35,8 @@ def test_each_stream_holds_its_own_gpu_buffers():
         (Point(**POST, step=1), COLAB, "the limit is 10 s"),
     ],
 )
-def test_what_would_not_fit_is_left_out_with_the_reason(point, room, reason):
-    plan = estimate.plan([point], room, {})
+def test_what_would_not_fit_is_left_out_with_the_reason(point, limits, reason):
+    plan = estimate.plan([point], limits, {})
     assert reason in plan.left_out[point]
     assert (plan.todo, plan.seconds) == ([], 0)
 

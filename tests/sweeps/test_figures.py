@@ -7,9 +7,11 @@ from sweeps.stand_in import StandIn, swept
 from tilelab.course import sweeps
 from tilelab.course.sweeps import Point
 from tilelab.errors import TilelabError
+from tilelab.measure.results import Measurement
+from tilelab.measure.timing import Quartiles
 from tilelab.plots.sweeps import maps
 from tilelab.plots.sweeps.pages import LESSONS
-from tilelab.steps.points import Measurement, grid
+from tilelab.steps.points import grid
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")  # a collapsed layout, an empty axis
 
@@ -71,13 +73,17 @@ def test_a_page_draws_with_nothing_measured(lesson):
     assert figure.png()
 
 
+def spread(ms, low, high, wall, setup_ms, runs):
+    return Measurement("", "", Quartiles(ms, low, high, wall, runs), setup_ms, step=5)
+
+
 def test_a_gain_within_the_noise_is_not_shown_as_one():
-    before = Measurement(10, 9, 11, 10, setup_ms=1, runs=9)
-    noisy, clear = (Measurement(8, 7, high, 8, setup_ms=22, runs=9) for high in (9.5, 8.5))
+    before = spread(10, 9, 11, 10, setup_ms=1, runs=9)
+    noisy, clear = (spread(8, 7, high, 8, setup_ms=22, runs=9) for high in (9.5, 8.5))
     assert maps.gain(before, noisy) == (0, "(1.25x)")
     assert maps.gain(before, clear)[1] == "1.25x"
     assert maps.gain(clear, before)[0] < 0
-    assert maps.gain(*(Measurement(ms, ms, ms, ms, 0, 9) for ms in (0.4, 0.2))) == (0, "(2.0x)")
+    assert maps.gain(*(spread(ms, ms, ms, ms, 0, 9) for ms in (0.4, 0.2))) == (0, "(2.0x)")
     assert maps.payback(before, noisy)[1] == "no gain"
     assert maps.payback(before, clear)[1] == "11"  # 21 ms more set-up, at 2 ms a run
 

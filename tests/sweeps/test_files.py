@@ -51,7 +51,7 @@ def test_csv_has_a_row_for_each_point_and_no_time_for_one_left_out(result, tmp_p
         (lambda stored: stored["machine"].update(gpu=None), "names no GPU"),
         (lambda stored: stored["measured"][0].update(ms=-1), "times must be positive"),
         (lambda stored: stored["measured"][0].update(step=9), "no step 9"),
-        (lambda stored: stored["measured"][1].update(spans="7 7 7 7"), "damaged"),
+        (lambda stored: stored["measured"][1]["timeline"].update(type=[7, 7, 7]), "damaged"),
     ],
 )
 def test_a_damaged_or_newer_file_is_refused_by_name(result, tmp_path, damage, message):
@@ -62,3 +62,10 @@ def test_a_damaged_or_newer_file_is_refused_by_name(result, tmp_path, damage, me
     path.write_text(json.dumps(stored))
     with pytest.raises(FormatError, match=f"mine.json: .*{message}"):
         sweeps.load(path)
+
+
+@pytest.mark.parametrize("name", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1"])
+def test_a_name_stays_text_in_a_spreadsheet(tmp_path, name):
+    sweeps.save_csv(swept(POINTS[:1], gpu=name), tmp_path / "sweep.csv")
+    with (tmp_path / "sweep.csv").open(encoding="utf-8", newline="") as file:
+        assert next(csv.DictReader(file))["gpu"] == f"'{name}"

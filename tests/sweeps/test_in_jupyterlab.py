@@ -11,13 +11,13 @@ PATIENT = {"timeout": 120_000}
 NEAR_LEFT = {"x": 30, "y": 1}
 SLOW_PANEL = """
 from sweeps.stand_in import StandIn
-from tilelab.bench.sweeps.runner import Bench
+from tilelab.bench.sweeps.runner import Runner
 from tilelab.plots.sweeps.pages import LESSONS
 from tilelab.course.sweeps.panels import Panel
 
-probe = StandIn(pause_s=2)
-probe.failures[1] = RuntimeError("the first try fails")
-Panel(LESSONS[4], Bench(probe))
+measurer = StandIn(pause_s=2)
+measurer.failures[1] = RuntimeError("the first try fails")
+Panel(LESSONS[4], Runner(measurer))
 """
 
 

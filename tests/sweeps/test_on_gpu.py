@@ -1,4 +1,4 @@
-"""The real probe, through the panels' callbacks, the function and the command."""
+"""The real measurer, through the panels' callbacks, the function and the command."""
 
 import gc
 import sys
@@ -8,8 +8,8 @@ import pytest
 
 from sweeps.driving import alive, choose, footprint, press_run
 from tilelab import reference
-from tilelab.bench.sweeps.probe import Probe
-from tilelab.bench.sweeps.runner import Bench
+from tilelab.bench.sweeps.measurer import Measurer
+from tilelab.bench.sweeps.runner import Runner
 from tilelab.cli import main
 from tilelab.course import sweeps
 from tilelab.course.sweeps import Point
@@ -22,7 +22,7 @@ pytestmark = pytest.mark.gpu
 
 
 def quick(page):
-    return Panel(page, Bench(Probe(budget_s=0.005)))
+    return Panel(page, Runner(Measurer(budget_s=0.005)))
 
 
 @pytest.mark.parametrize("lesson", LESSONS)
@@ -48,7 +48,7 @@ def test_showing_a_panel_and_moving_its_sliders_runs_no_step():
     finally:
         sys.setprofile(None)
     assert any(name.endswith("estimate.py") for name in calls)
-    assert not any(name.endswith(("probe.py", "harness.py")) for name in calls)
+    assert not any(name.endswith(("measurer.py", "harness.py")) for name in calls)
 
 
 def test_an_interrupt_keeps_the_measured_points(monkeypatch):

@@ -9,35 +9,36 @@ from IPython.core.formatters import DisplayFormatter
 
 from sweeps.driving import choose, descendants, footprint, press_run
 from sweeps.stand_in import StandIn
-from tilelab.bench.sweeps.runner import Bench
+from tilelab.bench.sweeps.runner import Runner
 from tilelab.course import sweeps
 from tilelab.course.sweeps.panels import WIDGET_MIME, Panel
 from tilelab.errors import TilelabError, WrongResultError
 from tilelab.plots.sweeps.pages import LESSONS
-from tilelab.replay import grid as recording
+from tilelab.replay import measurements as recording
+from tilelab.replay import store
 
 
-def live(lesson, probe):
-    return Panel(LESSONS[lesson], Bench(probe))
+def live(lesson, measurer):
+    return Panel(LESSONS[lesson], Runner(measurer))
 
 
 def test_controls_change_the_estimate_and_start_no_work():
-    probe = StandIn()
-    panel = live(6, probe)
-    assert {name for name, _ in probe.calls} == {"machine", "room"}
+    measurer = StandIn()
+    panel = live(6, measurer)
+    assert {name for name, _ in measurer.calls} == {"machine", "limits"}
     assert "recording" in panel.outcome.value
-    before, estimates = (list(probe.calls), panel.picture.value), {panel.status.value}
+    before, estimates = (list(measurer.calls), panel.picture.value), {panel.status.value}
     for change in {"tiles": 250}, {"images": 48}, {"tile": 16}, {"streams": 8}, {"step": 2}:
         choose(panel, **change)
         estimates.add(panel.status.value)
-    assert (probe.calls, panel.picture.value) == before
+    assert (measurer.calls, panel.picture.value) == before
     assert len(estimates) >= 5
     assert all("pinned" in text and "GPU" in text for text in estimates)
 
 
 def test_run_shows_progress_and_reuses_what_it_has_measured():
-    probe, seen = StandIn(), []
-    panel = live(4, probe)
+    measurer, seen = StandIn(), []
+    panel = live(4, measurer)
     recorded = panel.picture.value
     panel.progress.observe(lambda c: seen.append((c["new"], panel.run_button.disabled)), "value")
     choose(panel, tiles=8, images=1)
@@ -47,7 +48,7 @@ def test_run_shows_progress_and_reuses_what_it_has_measured():
     assert "Nothing new to measure; 4 reused" in panel.status.value
     choose(panel, tiles=16)
     assert "2 new points, 4 reused" in press_run(panel)
-    assert len(probe.asked("measure")) == len(panel.result.measured) == 6
+    assert len(measurer.asked("measure")) == len(panel.result.measured) == 6
     panel.again.value = True
     assert "6 points to measure" in panel.status.value
     assert "6 new points, 0 reused" in press_run(panel)
@@ -55,18 +56,18 @@ def test_run_shows_progress_and_reuses_what_it_has_measured():
 
 
 def test_the_extremes_are_left_out_with_their_reasons():
-    probe = StandIn()
-    panel = live(5, probe)
+    measurer = StandIn()
+    panel = live(5, measurer)
     choose(panel, tiles=250, images=48)
     assert "left out" in panel.status.value
     assert "step 5, 48 images of 250x250 tiles, tile 32: needs" in press_run(panel)
-    assert panel.result.left_out.keys().isdisjoint(probe.asked("measure"))
+    assert panel.result.left_out.keys().isdisjoint(measurer.asked("measure"))
 
 
 def test_an_interrupt_draws_what_there_is_and_run_goes_on():
-    probe = StandIn()
-    probe.failures[4] = KeyboardInterrupt()
-    panel = live(4, probe)
+    measurer = StandIn()
+    measurer.failures[4] = KeyboardInterrupt()
+    panel = live(4, measurer)
     choose(panel, tiles=16, images=1)
     assert "3 new points, 0 reused. Stopped" in press_run(panel)
     assert len(panel.result.measured) == 3
@@ -97,9 +98,9 @@ def test_stop_works_when_the_click_comes_on_another_thread():
     ],
 )
 def test_an_error_shows_in_the_panel_and_the_next_run_works(error, shown):
-    probe = StandIn()
-    probe.failures[2] = error
-    panel = live(4, probe)
+    measurer = StandIn()
+    measurer.failures[2] = error
+    panel = live(4, measurer)
     choose(panel, tiles=4, images=1)
     assert shown in press_run(panel)
     assert panel.result is None
@@ -150,7 +151,7 @@ def test_without_a_gpu_the_sliders_offer_only_the_recording():
 
 
 def test_a_gpu_needs_no_recording(monkeypatch, tmp_path):
-    monkeypatch.setattr(recording, "PATH", tmp_path / "sweep.json")
+    monkeypatch.setattr(store, "FOLDER", tmp_path)
     panel = live(1, StandIn())
     assert "image/png" not in panel._repr_mimebundle_()
     assert "Measured on" in press_run(panel)

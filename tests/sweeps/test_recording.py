@@ -5,22 +5,22 @@ from itertools import product
 import pytest
 
 from sweeps.stand_in import swept
-from tilelab.bench.sweeps import estimate
 from tilelab.course import sweeps
 from tilelab.plots.sweeps.pages import LESSONS
 from tilelab.plots.sweeps.view import scales_of
-from tilelab.replay import grid as recording
+from tilelab.replay import measurements as recording
+from tilelab.replay import store
 
 
 def test_the_recording_is_whole_and_small():
     recorded = sweeps.recorded_grid()
     assert recorded.origin.startswith("Recorded on NVIDIA")
     assert {*recorded.measured, *recorded.left_out} == set(recording.POINTS)
-    assert {point.step for point in recorded.left_out} <= set(estimate.SERIAL_STEPS)
+    assert {point.step for point in recorded.left_out} <= {1, 2}
     traced = {point for point, found in recorded.measured.items() if found.timeline}
     assert traced == recording.TRACED - recorded.left_out.keys()
-    assert recording.PATH.stat().st_size < 250_000
-    if sweeps.grid_is_stale():
+    assert recording.GRID.path.stat().st_size < 250_000
+    if recording.GRID.why_stale():
         warnings.warn("The sweep grid is stale: run `make record` on a GPU.", stacklevel=1)
 
 
@@ -35,12 +35,11 @@ def test_every_setting_of_the_controls_stays_within_the_recording(lesson):
 
 
 def test_a_grid_is_stale_when_it_is_missing_short_or_of_other_code(monkeypatch, tmp_path):
-    monkeypatch.setattr(recording, "PATH", tmp_path / "sweep.json")
-    assert sweeps.grid_is_stale()
+    monkeypatch.setattr(store, "FOLDER", tmp_path)
+    assert recording.GRID.why_stale()
     whole = swept(recording.POINTS)
-    assert len(whole.sources) == 9  # six steps, three kernels
     edited = replace(whole, sources=whole.sources | {"kernels/gray.cu": "before"})
     for stored, stale in (whole, False), (swept(recording.POINTS[1:]), True), (edited, True):
-        sweeps.save(stored, recording.PATH)
-        assert sweeps.grid_is_stale() == stale
+        sweeps.save(stored, recording.GRID.path)
+        assert bool(recording.GRID.why_stale()) == stale
     assert "older version of kernels/gray.cu" in sweeps.recorded_grid().origin

@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
     ceilings = bench.measure_ceilings()
     print(ceilings)
     print("Medians of repeated runs, ± half the range of the middle half. Every run is checked.")
-    rows: list[bench.Row] = []
+    rows: list[bench.Comparison] = []
     for row in bench.rows(ceilings):
         if not rows or row.section != rows[-1].section:
             print(f"\n{row.section}")

@@ -8,6 +8,7 @@ from tilelab.errors import TilelabError
 from tilelab.files import NOTEBOOKS, ROOT
 from tilelab.gpu import require_gpu
 from tilelab.measure.machine import busy_warning
+from tilelab.measure.workload import Workload
 
 README_PLOT = ROOT / "docs" / "ladder.png"
 
@@ -47,18 +48,12 @@ def run(args: argparse.Namespace) -> int:
 def _refresh_shared_recordings() -> bool:
     """Record what the notebooks show but don't measure themselves. Says whether any was stale."""
     from tilelab import plots
-    from tilelab.course import sweeps
-    from tilelab.files import replacing
-    from tilelab.measure.workload import Workload
-    from tilelab.replay import measurements as samples
+    from tilelab.replay import measurements
 
-    stale_samples, stale_grid = samples.are_stale(), sweeps.grid_is_stale()
-    if stale_samples:
-        print("Recording the ladders and samples", flush=True)
-        samples.record()
-        with replacing(README_PLOT) as temporary:
-            temporary.write_bytes(plots.ladder_plot(samples.recorded_ladder(Workload())).png())
-    if stale_grid:
-        print("Recording the sweep grid", flush=True)
-        sweeps.record_grid()
-    return stale_samples or stale_grid
+    stale = {entry: why for entry in measurements.SHARED if (why := entry.why_stale())}
+    for entry, why in stale.items():
+        print(f"{entry.name}: recording ({why})", flush=True)
+        measurements.SHARED[entry]()
+    if stale:
+        plots.ladder_plot(measurements.recorded_ladder(Workload())).save(README_PLOT)
+    return bool(stale)

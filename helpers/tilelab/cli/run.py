@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tilelab import gpu
 from tilelab.cli._arguments import check_writable, positive
+from tilelab.cli._names import unused_paths
 from tilelab.errors import NoGpuError
-from tilelab.files import replacing
 from tilelab.measure.machine import busy_warning
 from tilelab.measure.results import Ladder
 from tilelab.measure.timing import time_text
@@ -32,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from tilelab.course.ladder import measure_workload
+    from tilelab.bench.ladder import measure_workload
     from tilelab.plots import ladder_plot
 
     workload = Workload(args.tiles, args.images)
@@ -44,43 +44,35 @@ def run(args: argparse.Namespace) -> int:
         print(busy, file=sys.stderr)
     ladder = measure_workload(workload)
     _print(ladder)
-    data = _unused(args.out, f"ladder-{args.tiles}x{args.images}")
+    data, _, picture = unused_paths(args.out, f"ladder-{args.tiles}x{args.images}")
     ladder.save(data)
-    with replacing(data.with_suffix(".png")) as temporary:
-        temporary.write_bytes(ladder_plot(ladder).png())
-    print(f"\nSaved {data} and {data.with_suffix('.png')}")
+    ladder_plot(ladder).save(picture)
+    print(f"\nSaved {data} and {picture}")
     return 0
-
-
-def _unused(folder: Path, stem: str) -> Path:
-    """A name that leaves earlier results alone."""
-    path, number = folder / f"{stem}.json", 1
-    while path.exists() or path.with_suffix(".png").exists():
-        number += 1
-        path = folder / f"{stem}-{number}.json"
-    return path
 
 
 def _run_without_gpu(workload: Workload) -> None:
     from tilelab.debug import check_emulated_kernels
-    from tilelab.replay import measurements as samples
+    from tilelab.replay import measurements
 
-    if workload not in samples.LADDERS:
-        recorded = " and ".join(f"--tiles {w.tiles} --images {w.images}" for w in samples.LADDERS)
+    if workload not in measurements.LADDERS:
+        recorded = " and ".join(
+            f"--tiles {w.tiles} --images {w.images}" for w in measurements.LADDERS
+        )
         raise NoGpuError(
             f"Measuring {workload} needs a GPU, but {gpu.why_no_gpu()}. "
             f"There are recordings for {recorded}."
         )
     print(f"No GPU: {gpu.why_no_gpu()}. This is a recording, and nothing is saved.\n")
-    _print(samples.recorded_ladder(workload))
+    _print(measurements.recorded_ladder(workload))
     print("\nChecking the kernels on this machine:", flush=True)
     for line in check_emulated_kernels():
         print(f"  {line}")
 
 
 def _print(ladder: Ladder) -> None:
-    from tilelab.course.ladder import HEADER, remarks, rows
-    from tilelab.plots.show import table_text
+    from tilelab.bench.ladder import HEADER, remarks, rows
+    from tilelab.text import table_text
 
     print(f"{ladder.note or f'Measured on {ladder.machine}'}: {ladder.workload}\n")
     print(table_text(HEADER, rows(ladder)), end="\n\n")

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from tilelab import gpu
 from tilelab.cli._arguments import check_writable, positive
+from tilelab.cli._names import unused_paths
 from tilelab.errors import NoGpuError, TilelabError
-from tilelab.files import replacing
 from tilelab.measure.machine import busy_warning
 
 if TYPE_CHECKING:
@@ -76,14 +76,14 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _measure(points: "list[Point]", args: argparse.Namespace) -> None:
-    from tilelab.bench.sweeps.probe import Probe
-    from tilelab.bench.sweeps.runner import Bench, run_with_progress
+    from tilelab.bench.sweeps.measurer import Measurer
+    from tilelab.bench.sweeps.runner import Runner, run_with_progress
     from tilelab.course.sweeps import load
 
-    bench = Bench(Probe(), args.max_seconds)
+    runner = Runner(Measurer(), args.max_seconds)
     if args.resume:
-        bench.resume(load(args.resume), str(args.resume))
-    plan = bench.plan(points)
+        runner.resume(load(args.resume), str(args.resume))
+    plan = runner.plan(points)
     print(plan, flush=True)
     if args.dry_run:
         for point, reason in plan.left_out.items():
@@ -93,9 +93,9 @@ def _measure(points: "list[Point]", args: argparse.Namespace) -> None:
     if busy := busy_warning():
         print(busy, file=sys.stderr)
     try:
-        result = run_with_progress(bench, points)
+        result = run_with_progress(runner, points)
     except BaseException:
-        if (partial := bench.result(points)).measured:
+        if (partial := runner.result(points)).measured:
             print(f"To go on, add: --resume {_report(partial, args.out)}")
         raise
     _report(result, args.out)
@@ -130,7 +130,7 @@ def _report(result: "Sweep", folder: Path) -> Path:
 
     print(f"\n{result}\n")
     name = "-".join(re.findall(r"[a-z0-9]+", result.machine.gpu.lower()))
-    data, table, picture = _unused(folder, f"sweep-{name}{'-recorded' * result.recorded}")
+    data, table, picture = unused_paths(folder, f"sweep-{name}{'-recorded' * result.recorded}")
     sweeps.save(result, data)
     sweeps.save_csv(result, table)
     print(f"Saved {data}\nSaved {table}")
@@ -154,21 +154,9 @@ def _overlay(args: argparse.Namespace) -> None:
             raise TilelabError(f"{path}: a CSV is for other programs. Give the .json beside it.")
     check_writable(args.out)
     figure = overlay(*args.overlay, **{name: value for name, (value,) in given.items()})
-    _save_plot(figure, _unused(args.out, "overlay")[-1])
+    _save_plot(figure, unused_paths(args.out, "overlay")[-1])
 
 
 def _save_plot(figure: "Figure", path: Path) -> None:
-    with replacing(path) as temporary:
-        temporary.write_bytes(figure.png())
+    figure.save(path)
     print(f"Saved {path}")
-
-
-def _unused(folder: Path, stem: str) -> list[Path]:
-    """Paths for JSON, CSV and PNG that leave earlier results alone."""
-    number = 1
-    while True:
-        name = stem if number == 1 else f"{stem}-{number}"
-        paths = [folder / f"{name}.{suffix}" for suffix in ("json", "csv", "png")]
-        if not any(path.exists() for path in paths):
-            return paths
-        number += 1

@@ -1,8 +1,63 @@
-"""What the notebooks use: the ladder, plots, exercises, sweeps and replay."""
+"""All that a notebook needs, from one import: `from tilelab.course import start, climb, ...`."""
 
-from tilelab import compat
+from tilelab import compat, exercises, kernels, plots, reference, steps
+from tilelab.bench.ladder import measure_ladder, measure_workload
+from tilelab.course import beyond, primer, sweeps
+from tilelab.course.ladder import climb, show_ladder
 from tilelab.course.session import start
+from tilelab.course.upload import chosen_image, fingerprint, upload_button
+from tilelab.debug import Launch, run_kernel
+from tilelab.exercises import TODO
+from tilelab.fast import tile_medians
+from tilelab.images import make_image, photo, planar
+from tilelab.kernels import device_transform
+from tilelab.measure.ceilings import device_copy_gbps, pinned_upload_gbps
+from tilelab.measure.memory import pinned_size, size_text
+from tilelab.measure.timing import time_gpu, time_text
+from tilelab.measure.workload import POST, Workload
+from tilelab.plots import pictures, show
+from tilelab.plots.gallery import show_pictures
+from tilelab.replay import measurements as samples
+from tilelab.steps import Step
 
-__all__ = ["start"]
+__all__ = [
+    "Launch",
+    "POST",
+    "Step",
+    "TODO",
+    "Workload",
+    "beyond",
+    "chosen_image",
+    "climb",
+    "device_copy_gbps",
+    "device_transform",
+    "exercises",
+    "fingerprint",
+    "kernels",
+    "make_image",
+    "measure_ladder",
+    "measure_workload",
+    "photo",
+    "pictures",
+    "pinned_size",
+    "pinned_upload_gbps",
+    "planar",
+    "plots",
+    "primer",
+    "reference",
+    "run_kernel",
+    "samples",
+    "show",
+    "show_ladder",
+    "show_pictures",
+    "size_text",
+    "start",
+    "steps",
+    "sweeps",
+    "tile_medians",
+    "time_gpu",
+    "time_text",
+    "upload_button",
+]
 
 compat.install()

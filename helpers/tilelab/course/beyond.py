@@ -1,7 +1,7 @@
-"""The bookkeeping and plots of the notebook "Beyond the post"."""
+"""The bookkeeping of the notebook "Beyond the post"."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,9 +11,10 @@ from IPython.display import display
 from tilelab import kernels, reference
 from tilelab.bench.medians.rotation import copies_past_cache, time_each
 from tilelab.measure.machine import this_machine
-from tilelab.measure.results import Ladder, Rung
-from tilelab.measure.timing import Timing, time_gpu, time_text
+from tilelab.measure.results import Ladder, Measurement
+from tilelab.measure.timing import Timing, time_gpu
 from tilelab.plots import style
+from tilelab.plots.bars import against_floor
 
 
 class KernelLadder:
@@ -35,49 +36,27 @@ class KernelLadder:
         return figure
 
 
-def against_floor(timings: Mapping[str, Timing], floor_ms: float) -> style.Figure:
-    figure = style.figure(8.5, 1.5 + 0.4 * len(timings))
-    axes = figure.subplots()
-    beside, first = axes.get_yaxis_transform(), next(iter(timings.values()))
-    shares = [100 * floor_ms / timing.ms for timing in timings.values()]
-    for row, (timing, share) in enumerate(zip(timings.values(), shares, strict=True)):
-        axes.barh(row, share, 0.62, color=style.BLUE if row == len(timings) - 1 else style.SKY)
-        low, high = (100 * floor_ms / ms for ms in (timing.high, timing.low))
-        axes.plot([low, high], [row, row], "|-", color=style.INK, linewidth=1.2)
-        inside = {"x": low - 1.5, "ha": "right", "c": "white" if row == len(timings) - 1 else "k"}
-        place: dict[str, Any] = inside if share > 85 else {"x": high + 1.5}
-        axes.text(y=row, s=f"{share:.0f}%", va="center", weight="bold", **place)
-        axes.text(1.03, row, time_text(timing.ms), va="center", transform=beside)
-        axes.text(1.19, row, style.times_text(first.ms / timing.ms), va="center", transform=beside)
-    for x, heading in (1.03, "time"), (1.19, "speedup"):
-        axes.text(x, 1.02, heading, weight="bold", transform=axes.transAxes)
-    axes.axvline(100, color=style.INK, linestyle="--", linewidth=1)
-    axes.set(xlim=(0, max(100, *shares) + 4), ylim=(len(timings) - 0.45, -0.55))
-    axes.set_yticks(range(len(timings)), timings)
-    axes.grid(axis="y", visible=False)
-    axes.set_title(f"Against the ceiling: 100% is {time_text(floor_ms)}")
-    axes.set_xlabel("image bytes a second, as % of a device copy's bandwidth")
-    return figure
-
-
 def extend(
     ladder: Ladder,
     label: str,
     run: Callable[[], Sequence[np.ndarray]],
     expected: Sequence[np.ndarray],
 ) -> Ladder:
-    """`ladder` with a rung for `run`, which gives the medians of all the images at once."""
+    """`ladder` with a rung for `run`, which gives the medians of all the images at once.
+
+    `label` names the rung, and replaces one of that name. Each run must give `expected`.
+    """
 
     def check(results: Sequence[np.ndarray]) -> None:
         for result, answer in zip(results, expected, strict=True):
             reference.check(result, answer, label)
 
     others = (rung for rung in ladder.rungs if rung.label != label)
-    return replace(ladder, rungs=(*others, Rung(label, label, time_gpu(run, check))))
+    return replace(ladder, rungs=(*others, Measurement(label, label, time_gpu(run, check))))
 
 
 def excerpt(file: str, *functions: str) -> None:
-    """Show some functions of a kernel file, each with the comment above it."""
+    """Show the named `functions` of the kernel file `file`, each with the comment above it."""
     paragraphs = re.split(r"\n\n(?=\S)", kernels.source(file))
     chosen = [
         next(each for each in paragraphs if re.search(rf"__device__ .* {name}\(", each))

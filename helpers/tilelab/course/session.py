@@ -1,40 +1,44 @@
-"""Starting a notebook, and its `%%gpu` cells: run where there is a GPU, else replayed."""
+"""Starting a notebook."""
 
 import sys
 
+from IPython import get_ipython
+
 from tilelab import gpu
 from tilelab.errors import TilelabError
+from tilelab.exercises import cells
 from tilelab.measure.machine import busy_warning, this_machine
+from tilelab.plots import show
 from tilelab.replay import magic
-from tilelab.replay.lineage import GPU_MAGIC
 
 GET_A_T4 = "For a free T4, choose Runtime > Change runtime type > T4 GPU, and run all again."
+ASK_THE_DOCTOR = "The command tilelab doctor says more."
 
 
 def start(notebook: str) -> None:
-    """Say what this machine can do, and set up `%%gpu`. `notebook` names the recording."""
-    from IPython import get_ipython
+    """Say what this machine can do, and set up the course's cell magics.
 
-    from tilelab.plots import show
-
+    Args:
+        notebook: the notebook's name in the course, such as "03_use_cub". It finds the
+            recording that `%%gpu` cells show where there is no GPU.
+    """
     shell = get_ipython()
     if shell is None:
         raise TilelabError("start() is for notebooks. In a terminal, use `tilelab run`.")
     magic.install(shell, notebook)
+    cells.install(shell)
 
     if reason := gpu.why_no_gpu():
-        cure = (
-            GET_A_T4 if "google.colab" in sys.modules else "The command tilelab doctor says more."
-        )
+        advice = GET_A_T4 if "google.colab" in sys.modules else ASK_THE_DOCTOR
         show.warning(
-            f"No GPU: {reason}. The notebook still works. Cells marked {GPU_MAGIC} show a labelled "
-            f"recording of a real run, and all the others run here.\n{cure}"
+            f"No GPU: {reason}. The notebook still works. Cells marked %%gpu show a labelled "
+            f"recording of a real run, and all the others run here.\n{advice}"
         )
         return
     machine = this_machine()
     show.note(
-        f"Running on {machine.gpu} (sm_{machine.architecture}) with CuPy {machine.cupy} and "
-        f"{machine.cpus} CPUs, {machine.date}."
+        f"These outputs are from a run on {machine.date}, on {machine.gpu} "
+        f"(sm_{machine.architecture}) with CuPy {machine.cupy} and {machine.cpus} CPUs."
     )
     if busy := busy_warning():
         show.warning(busy)

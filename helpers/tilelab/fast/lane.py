@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tilelab.fast import batches
-from tilelab.fast import buffers as memory
+from tilelab.fast import batches, buffers
 from tilelab.fast.batches import Batch
 from tilelab.fast.launch import describe, launch
 
@@ -17,9 +16,9 @@ class Lane:
         import cupy
 
         self._copy = cupy.cuda.runtime.memcpyAsync
-        self._device: Any = memory.device_buffer(batches.PINNED_BYTES + batches.MOST_TILES)
+        self._device: Any = buffers.device_buffer(batches.PINNED_BYTES + batches.MOST_TILES)
         self._stream = cupy.cuda.Stream(non_blocking=True)
-        self._results = memory.pinned_buffer(batches.MOST_TILES)
+        self._results = buffers.pinned_buffer(batches.MOST_TILES)
         self._results_address = self._results.ctypes.data
         self._batch: Batch | None = None
         self._staged: np.ndarray | None = None

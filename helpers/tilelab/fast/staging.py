@@ -9,8 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
-from tilelab.fast import batches
-from tilelab.fast import buffers as memory
+from tilelab.fast import batches, buffers
 from tilelab.fast.batches import Batch
 from tilelab.fast.cpu import usable_cores
 
@@ -33,7 +32,7 @@ class Stager:
             if batch.pinned:
                 yield batch, None
                 continue
-            buffer = self._idle.pop() if self._idle else memory.pinned_buffer(batches.STAGED_BYTES)
+            buffer = self._idle.pop() if self._idle else buffers.pinned_buffer(batches.STAGED_BYTES)
             if batch.nbytes < WORTH_A_THREAD:
                 batch.footprint.pack(batch.planes, buffer)
                 yield batch, buffer

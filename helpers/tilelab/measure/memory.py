@@ -8,7 +8,7 @@ import psutil
 
 from tilelab.errors import TilelabError
 
-CURE = "Use fewer or smaller images, or close other notebooks."
+WHAT_TO_DO = "Use fewer or smaller images, or close other notebooks."
 
 
 class NotEnoughMemoryError(TilelabError, MemoryError):
@@ -16,7 +16,7 @@ class NotEnoughMemoryError(TilelabError, MemoryError):
 
 
 def size_text(nbytes: float) -> str:
-    """A size for people: "1.5 GiB"."""
+    """`nbytes` bytes for people: "1.5 GiB"."""
     for unit in ("B", "KiB", "MiB", "GiB"):
         if nbytes < 1000:
             return f"{nbytes:.3g} {unit}"
@@ -38,13 +38,33 @@ def free_host_bytes() -> int:
     return free
 
 
+def free_gpu_bytes() -> int:
+    """GPU memory that is free, or that CuPy's default pool holds for no array."""
+    import cupy as cp
+
+    return cp.cuda.runtime.memGetInfo()[0] + cp.get_default_memory_pool().free_bytes()
+
+
+def _require(nbytes: int, free: int, kind: str, purpose: str) -> None:
+    if nbytes > free:
+        raise NotEnoughMemoryError(
+            f"{purpose} needs {size_text(nbytes)} of {kind} memory, and {size_text(free)} is free. "
+            f"{WHAT_TO_DO}"
+        )
+
+
 def require_host_memory(nbytes: int, purpose: str) -> None:
     """Refuse beforehand, because the operating system would refuse by killing the process."""
-    if nbytes > (free := free_host_bytes()):
-        raise NotEnoughMemoryError(
-            f"{purpose} needs {size_text(nbytes)} of host memory, and {size_text(free)} is free. "
-            f"{CURE}"
-        )
+    _require(nbytes, free_host_bytes(), "host", purpose)
+
+
+def require_gpu_memory(nbytes: int, purpose: str) -> None:
+    """Refuse beforehand, or else see that CuPy's default pool leaves `nbytes` free."""
+    import cupy as cp
+
+    if nbytes > cp.cuda.runtime.memGetInfo()[0]:
+        cp.get_default_memory_pool().free_all_blocks()
+        _require(nbytes, cp.cuda.runtime.memGetInfo()[0], "GPU", purpose)
 
 
 @contextmanager
@@ -61,5 +81,5 @@ def enough_memory(purpose: str, nbytes: int) -> Iterator[None]:
         raise NotEnoughMemoryError(
             f"{purpose} ran out of GPU or pinned memory on {size_text(nbytes)} of images. "
             f"The GPU has {size_text(free)} free of {size_text(total)}, and the host "
-            f"{size_text(free_host_bytes())}. {CURE}"
+            f"{size_text(free_host_bytes())}. {WHAT_TO_DO}"
         ) from None

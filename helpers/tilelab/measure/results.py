@@ -1,4 +1,4 @@
-"""A measured ladder of steps as plain data, and its file format."""
+"""Results as plain data: one measurement, a ladder of them, and the ladder's file format."""
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -6,11 +6,13 @@ from typing import Any
 
 from tilelab.files import load_json, save_json
 from tilelab.measure.machine import Machine
-from tilelab.measure.timing import Timing
+from tilelab.measure.spans import Timeline
+from tilelab.measure.timing import Quartiles, Timing
 
 VERSION = 1
 YOURS = "yours"  # starts the name of a rung that a learner wrote
 SMALLEST_GAIN = 1.05  # two measurements of the same step differ by about this much
+JITTER_MS = 0.3  # waking a step's threads moves whole series of runs by up to this much
 
 
 def uses_to_repay(cost_ms: float, saving_ms: float) -> int | None:
@@ -19,48 +21,68 @@ def uses_to_repay(cost_ms: float, saving_ms: float) -> int | None:
 
 
 @dataclass(frozen=True)
-class Rung:
-    """One way to do the job, checked and timed."""
+class Measurement:
+    """One way to do the job, checked and timed: in a ladder, a sweep or the benchmark."""
 
     name: str
     label: str
-    timing: Timing
+    timing: Timing | Quartiles
     setup_ms: float = 0.0  # pinning and making streams: outside the timer
     warmup_ms: float = 0.0  # compiling or loading kernels, and a tiny first run: outside too
     step: int | None = None  # the course's step; None for comparisons and learners' answers
+    timeline: Timeline | None = None  # of a run of its own
 
-    def beats(self, other: "Rung") -> bool:
-        """Whether this is faster than `other` by more than the noise."""
-        ours, theirs = self.timing, other.timing
-        return theirs.ms > SMALLEST_GAIN * ours.ms and ours.high < theirs.low
+    # The names of a sweep's columns.
+    ms = property(lambda self: self.timing.ms)
+    low_ms = property(lambda self: self.timing.low)
+    high_ms = property(lambda self: self.timing.high)
+    wall_ms = property(lambda self: self.timing.wall_ms)
+    runs = property(lambda self: self.timing.runs)
+
+    def beats(self, other: "Measurement") -> bool:
+        """Whether this is faster than `other` by more than the noise.
+
+        That takes 5%, middle halves that don't overlap, and for a step of the course 0.3 ms.
+        """
+        jitter_ms = JITTER_MS if self.step else 0
+        enough = other.ms > max(SMALLEST_GAIN * self.ms, self.ms + jitter_ms)
+        return enough and self.high_ms < other.low_ms
+
+    def runs_to_repay(self, other: "Measurement") -> int | None:
+        """The run at which the time saved on `other` has repaid the extra set-up, if any."""
+        saving_ms = other.ms - self.ms if self.beats(other) else 0
+        return uses_to_repay(self.setup_ms - other.setup_ms, saving_ms)
+
+
+Rung = Measurement  # its name on a ladder
 
 
 @dataclass(frozen=True)
 class Ladder:
     workload: str
     machine: Machine
-    rungs: tuple[Rung, ...]
+    rungs: tuple[Measurement, ...]
     floor_ms: float | None = None  # the time that the bus needs to upload the images
     nbytes: int = 0
     sources: dict[str, str] = field(default_factory=dict)  # digests of the code measured
     note: str = ""  # set when the ladder is shown from a recording
 
     @property
-    def steps(self) -> list[Rung]:
+    def steps(self) -> list[Measurement]:
         return [rung for rung in self.rungs if rung.step is not None]
 
-    def __getitem__(self, key: int | str) -> Rung:
+    def __getitem__(self, key: int | str) -> Measurement:
         """The rung with this step number or name."""
         for rung in self.rungs:
             if key in (rung.step, rung.name):
                 return rung
         raise KeyError(f"No rung {key!r} on this ladder. It has {[r.name for r in self.rungs]}.")
 
-    def speedup(self, rung: Rung) -> float:
+    def speedup(self, rung: Measurement) -> float:
         """Against the first rung."""
         return self.rungs[0].timing.ms / rung.timing.ms
 
-    def before(self, rung: Rung) -> Rung | None:
+    def before(self, rung: Measurement) -> Measurement | None:
         """The step that `rung` builds on."""
         steps = self.steps
         return steps[steps.index(rung) - 1] if rung in steps[1:] else None
@@ -68,6 +90,8 @@ class Ladder:
     def save(self, path: str | Path) -> None:
         body = asdict(self)
         del body["note"]
+        for rung in body["rungs"]:
+            del rung["timeline"]
         save_json(path, "ladder", VERSION, body)
 
     @classmethod
@@ -76,7 +100,9 @@ class Ladder:
 
     @classmethod
     def _parse(cls, stored: dict[str, Any]) -> "Ladder":
-        rungs = [Rung(**r | {"timing": Timing.from_dict(r["timing"])}) for r in stored["rungs"]]
+        rungs = [
+            Measurement(**r | {"timing": Timing.from_dict(r["timing"])}) for r in stored["rungs"]
+        ]
         if not rungs:
             raise ValueError("it has no steps")
         floor = stored["floor_ms"]

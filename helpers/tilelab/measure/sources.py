@@ -17,6 +17,7 @@ STEPS = (
     "steps/s[0-9]*.py",
     "steps/plain_*.py",
     "steps/harness.py",
+    "steps/launches.py",
     "steps/workers.py",
     "kernels/*.cu",
     "kernels/build.py",

@@ -13,7 +13,7 @@ LONG_RUN_S = 0.4  # beside a run this long, filling pools and caches is lost in 
 
 
 def time_text(ms: float) -> str:
-    """A time to three figures, in a unit that suits it."""
+    """`ms` milliseconds to three figures, in a unit that suits them: "12.3 µs"."""
     if ms >= 999.5:
         return f"{ms / 1000:.3g} s" if ms < 999_500 else f"{ms / 1000:,.0f} s"
     return f"{ms:.3g} ms" if ms >= 0.9995 else f"{ms * 1000:.3g} µs"
@@ -43,15 +43,36 @@ class Timing:
     def high(self) -> float:
         return sorted(self.samples_ms)[-1 - len(self.samples_ms) // 4]
 
+    @property
+    def runs(self) -> int:
+        return len(self.samples_ms)
+
     def __str__(self) -> str:
-        if len(self.samples_ms) == 1:
+        if self.runs == 1:
             return f"{time_text(self.ms)} (one run)"
         spread = f"{time_text(self.low)} to {time_text(self.high)}"
-        return f"{time_text(self.ms)} ({spread}, {len(self.samples_ms)} runs)"
+        return f"{time_text(self.ms)} ({spread}, {self.runs} runs)"
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Timing":
         return cls(tuple(map(float, stored["samples_ms"])), float(stored["wall_ms"]))
+
+
+@dataclass(frozen=True)
+class Quartiles:
+    """What a sweep's file keeps of a `Timing`: all but the single runs."""
+
+    ms: float
+    low: float
+    high: float
+    wall_ms: float
+    runs: int
+
+    def __post_init__(self) -> None:
+        if not 0 < self.low <= self.ms <= self.high < float("inf"):
+            raise ValueError(f"times must be positive and in order, not {self!r}")
+
+    __str__ = Timing.__str__
 
 
 def _time_once(run: Callable[[], T], streams: Sequence[Any]) -> tuple[T, float, float]:
@@ -83,11 +104,19 @@ def time_gpu(
 ) -> Timing:
     """Time `run` up to `repeats` times, stopping once `budget_s` is spent.
 
-    `check` sees every run's result, outside the timer, and raises if it is wrong. `streams` are
-    the non-blocking streams on which `run` leaves work unfinished. The first run is a warm-up
-    and is dropped, unless the caller has `compiled` everything and that run was a long one.
-    For very short work, queue several `calls` in each run: launching one then hides behind the
-    last one's work. Times are for one call, and `check` sees the last.
+    Args:
+        run: a function without arguments that queues the work, and may return its result.
+        check: is given every run's result, outside the timer, and raises if it is wrong.
+        streams: the non-blocking streams on which `run` leaves work unfinished.
+        budget_s: no run starts once the runs have taken this many seconds together.
+        repeats: the most runs to time.
+        compiled: the first run is a warm-up and is dropped. If you have compiled everything
+            already, say so, and a long first run counts.
+        calls: for very short work, how many calls to queue in each run, so that launching one
+            hides behind the last one's work. Times are for one call, and `check` sees the last.
+
+    Example:
+        print(time_gpu(lambda: cp.sort(numbers)))
     """
     require_gpu("Timing")
 

@@ -1,10 +1,10 @@
 """Curves of a few measurements."""
 
 from collections.abc import Mapping, Sequence
-from math import floor
 
 from tilelab.measure.machine import this_machine
 from tilelab.measure.memory import size_text
+from tilelab.measure.results import uses_to_repay
 from tilelab.measure.transfers import Pinning
 from tilelab.plots import style
 
@@ -12,7 +12,14 @@ from tilelab.plots import style
 def against_size(
     title: str, sizes: Sequence[int], curves: Mapping[str, Sequence[float]], unit: str = "ms"
 ) -> style.Figure:
-    """Curves just measured on this GPU, against a size in bytes: times in ms, or any `unit`."""
+    """Plot curves that were just measured on this GPU against a size.
+
+    Args:
+        title: stands above the plot.
+        sizes: the sizes, in bytes.
+        curves: for each curve's name, its value at each size.
+        unit: "ms" for times, on a log scale, or any other unit, such as "GB/s".
+    """
     figure = style.figure(8, 3.8)
     axes = figure.subplots()
     for (name, values), marker in zip(curves.items(), "os^Dv", strict=False):
@@ -26,15 +33,20 @@ def against_size(
     else:
         axes.set_ylabel(unit)
         axes.set_ylim(bottom=0)
-    axes.legend(frameon=False)
+    legend = axes.legend(axes.get_lines(), curves, frameon=False)
+    style.as_typed(axes.title, axes.yaxis.label, *legend.get_texts())
     style.caption(figure, str(this_machine()))
     return figure
 
 
 def payback(pinning: Pinning, recorded: bool) -> style.Figure:
-    """The total time for a number of uploads, with and without pinning the buffer first."""
-    saving = pinning.pageable_ms - pinning.pinned_ms
-    needed = floor(pinning.pin_ms / saving) + 1 if saving > 0 else None
+    """The total time for a number of uploads, with and without pinning the buffer first.
+
+    Args:
+        pinning: the cost of pinning and of one upload each way, from `samples.pinning()`.
+        recorded: whether the caption should call it a recording.
+    """
+    needed = uses_to_repay(pinning.pin_ms, pinning.pageable_ms - pinning.pinned_ms)
     uses = range(max(10, 2 * (needed or 0)) + 1)
     figure = style.figure(8, 3.8)
     axes = figure.subplots()

@@ -1,44 +1,30 @@
 """The lessons' pictures of images, tiles and threads."""
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Rectangle
 
 from tilelab.plots import style
+from tilelab.plots.gallery import picture_row, tile_lines
 
 PALE_BLUE, PALE_RED = "#cfe6f5", "#f6cdb0"
 
 
-def _picture(axes: Axes, pixels: np.ndarray, title: str, tile: int = 1) -> None:
-    """Draw `pixels`, each `tile` wide."""
-    extent = (0, pixels.shape[1] * tile, pixels.shape[0] * tile, 0)
-    smoothing = "nearest" if tile > 1 else None
-    axes.imshow(pixels, "gray", vmin=0, vmax=255, extent=extent, interpolation=smoothing)
-    axes.set_title(title)
-    axes.set_axis_off()
-
-
-def _tile_lines(axes: Axes, height: int, width: int, tile: int, colour: str, weight: float) -> None:
-    axes.vlines(range(0, width, tile), 0, height, colour, linewidth=weight)
-    axes.hlines(range(0, height, tile), 0, width, colour, linewidth=weight)
-    axes.set(xlim=(0, width), ylim=(height, 0))
-
-
 def pipeline(planes: np.ndarray, gray: np.ndarray, medians: np.ndarray, tile: int) -> style.Figure:
+    """An image's colour `planes`, its `gray` in tiles of width `tile`, and their `medians`."""
     height, width = gray.shape
-    figure = style.figure(9, 2.5)
-    first, second, third = figure.subplots(1, 3)
-    _picture(first, planes.transpose(1, 2, 0), f"RGB: 3 planes of {height} x {width}")
-    _picture(second, gray, f"gray, in tiles of {tile} x {tile}")
-    _tile_lines(second, height, width, tile, style.YELLOW, 0.5)
-    _picture(third, medians, f"medians: {len(medians)} x {medians.shape[1]}", tile)
-    third.set(xlim=(0, width), ylim=(height, 0))
+    stages = {
+        f"RGB: 3 planes of {height} x {width}": planes.transpose(1, 2, 0),
+        f"gray, in tiles of {tile} x {tile}": gray,
+        f"medians: {len(medians)} x {medians.shape[1]}": medians,
+    }
+    figure = picture_row(stages, tile=tile)
+    tile_lines(figure.axes[1], height, width, tile, style.YELLOW, 0.5)
     return figure
 
 
 def coordinates(tile: int = 4, columns: int = 3, rows: int = 2) -> style.Figure:
-    """Each thread's index in the image and in its block, and which fit the block's array."""
+    """Each thread's two indexes, in `columns` by `rows` blocks of `tile` x `tile` threads."""
     height, width = rows * tile, columns * tile
     y, x = np.indices((height, width))
     figure = style.figure(9, 3.7)
@@ -52,7 +38,7 @@ def coordinates(tile: int = 4, columns: int = 3, rows: int = 2) -> style.Figure:
         axes.imshow(outside, colours, vmin=0, vmax=1, extent=(0, width, height, 0))
         for (row, column), value in np.ndenumerate(index):
             axes.text(column + 0.5, row + 0.5, str(value), ha="center", va="center", size=9)
-        _tile_lines(axes, height, width, tile, style.INK, 2)
+        tile_lines(axes, height, width, tile, style.INK, 2)
         axes.spines[:].set_visible(True)
         axes.set(xticks=[], yticks=[], title=title)
         axes.set_xlabel(f"{outside.sum()} of {outside.size} threads are past the end of the array")
@@ -64,11 +50,11 @@ def coordinates(tile: int = 4, columns: int = 3, rows: int = 2) -> style.Figure:
 
 
 def edge_tiles(gray: np.ndarray, tile: int) -> style.Figure:
-    """The blocks that cover an image, each with its number of real pixels."""
+    """The blocks of width `tile` that cover the image `gray`, and their real pixels."""
     height, width = gray.shape
-    figure = style.figure(5.5, 4.2)
-    axes = figure.subplots()
-    _picture(axes, gray, f"Real pixels in each block, on an image of {height} x {width}")
+    title = f"Real pixels in each block, on an image of {height} x {width}"
+    figure = picture_row({title: gray}, width=5.5)
+    (axes,) = figure.axes
     tops, lefts = range(0, height, tile), range(0, width, tile)
     for top in tops:
         for left in lefts:
@@ -79,11 +65,16 @@ def edge_tiles(gray: np.ndarray, tile: int) -> style.Figure:
             middle = left + tile / 2, top + tile / 2
             axes.text(*middle, str(count), ha="center", va="center", bbox=box)
     axes.set(xlim=(-1, len(lefts) * tile + 1), ylim=(len(tops) * tile + 1, -1))
+    axes.set_box_aspect(len(tops) / len(lefts))
+    axes.set_axis_off()
     return figure
 
 
 def middle_thread(result: np.ndarray, expected: np.ndarray, tile: int) -> style.Figure:
-    """The block's central thread beside the one with the middle rank, and the error it makes."""
+    """The block's central thread beside the one with the middle rank, and the error it makes.
+
+    `result` holds the central thread's medians, and `expected` the right ones, for width `tile`.
+    """
     figure = style.figure(9, 3.4)
     block, errors = figure.subplots(1, 2, width_ratios=[1, 1.5])
     half = tile // 2

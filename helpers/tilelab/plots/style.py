@@ -1,19 +1,21 @@
 """One look for every plot. The colours are Okabe and Ito's, which colour-blind eyes tell apart."""
 
 from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure as PlainFigure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from tilelab.files import replacing
 from tilelab.measure.spans import ALLOCATION, COPIES, KERNELS, OTHER
 from tilelab.measure.timing import time_text
 
 BLUE, ORANGE, GREEN, VERMILION = "#0072b2", "#e69f00", "#009e73", "#d55e00"
 PURPLE, SKY, YELLOW, GRAY, INK = "#cc79a7", "#56b4e9", "#f0e442", "#8c8c8c", "#222222"
-STEP_COLOURS = {1: VERMILION, 2: PURPLE, 3: ORANGE, 4: GREEN, 5: SKY, 6: BLUE}
 KIND_COLOURS = {KERNELS: BLUE, COPIES: ORANGE, ALLOCATION: PURPLE, OTHER: "#dddddd"}
 
 
@@ -25,6 +27,11 @@ class Figure(PlainFigure):
         self.savefig(file, format="png", facecolor="white", metadata={"Software": None})
         return file.getvalue()
 
+    def save(self, path: str | Path) -> None:
+        """Write it as a PNG to `path`, whole or not at all."""
+        with replacing(path) as temporary:
+            temporary.write_bytes(self.png())
+
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
         titles = [self.get_suptitle(), *(axes.get_title() for axes in self.axes)]
         return {"image/png": self.png(), "text/plain": f"Figure: {'; '.join(filter(None, titles))}"}
@@ -33,14 +40,14 @@ class Figure(PlainFigure):
 def figure(width: float = 8, height: float = 4) -> Figure:
     """An empty figure, in inches, whose axes take the course's look as they are added."""
     made = Figure((width, height), dpi=110, layout=ConstrainedLayoutEngine(h_pad=0.06, w_pad=0.08))
-    made.add_axobserver(_dress_new_axes)
+    made.add_axobserver(_style_new_axes)
     return made
 
 
-def _dress_new_axes(figure: PlainFigure) -> None:
+def _style_new_axes(figure: PlainFigure) -> None:
     for axes in figure.axes:
         if axes.get_gid() is None:
-            axes.set_gid("dressed")
+            axes.set_gid("styled")
             axes.set_prop_cycle(color=[BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY, GRAY])
             axes.spines[["top", "right"]].set_visible(False)
             axes.set_axisbelow(True)
@@ -50,6 +57,12 @@ def _dress_new_axes(figure: PlainFigure) -> None:
 def caption(figure: PlainFigure, text: str) -> None:
     """Small print under the figure: the hardware and the workload."""
     figure.supxlabel(text, x=0.99, ha="right", fontsize=9, color="#555555", parse_math=False)
+
+
+def as_typed(*texts: Text) -> None:
+    """Keep matplotlib from reading what stands between two $ in `texts` as mathematics."""
+    for text in texts:
+        text.set_parse_math(False)
 
 
 def times_text(ratio: float) -> str:

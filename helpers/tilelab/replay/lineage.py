@@ -6,6 +6,7 @@ however indirectly, is as it was when recorded. That is what a cell's key stands
 
 import ast
 import dis
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from types import CodeType
@@ -14,6 +15,7 @@ from tilelab.measure.sources import digest, text_digest, without_comments
 from tilelab.measure.workload import Workload
 
 GPU_MAGIC = "%%gpu"
+_MAGIC_LINE = re.compile(rf"\A(?:[ \t]*(?:#.*)?\n)*[ \t]*{GPU_MAGIC}[ \t]*(?:#.*)?(?:\n|\Z)")
 _MUTATORS = {"append", "clear", "extend", "fill", "insert", "pop", "reverse", "sort", "update"}
 
 
@@ -23,12 +25,12 @@ def cell_digest(cell: str) -> str:
 
 
 def needs_gpu(cell: str) -> bool:
-    return cell.lstrip().partition("\n")[0].strip() == GPU_MAGIC
+    return bool(_MAGIC_LINE.match(cell))
 
 
 def body_of(cell: str) -> str:
-    """The cell without its %%gpu line."""
-    return cell.lstrip().partition("\n")[2] if needs_gpu(cell) else cell
+    """The cell without its %%gpu line, and any comment above that."""
+    return _MAGIC_LINE.sub("", cell, 1)
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -90,6 +92,7 @@ class Lineage:
 
     def __init__(self) -> None:
         self._setter: dict[str, _Cell] = {}
+        self._from_gpu: set[str] = set()
 
     def visit(self, cell: str, python: str, variables: Mapping[str, object]) -> str:
         """Note that `cell` (as plain `python`) is about to run, and give its key."""
@@ -105,7 +108,13 @@ class Lineage:
         self._setter.update(dict.fromkeys(writes - (reads - self._setter.keys()), visited))
         for name in imports:
             self._setter.pop(name, None)
+        self._from_gpu -= writes | imports
+        self._from_gpu |= (writes | imports) if visited.on_gpu else set()
         return visited.key
+
+    def set_on_gpu(self, name: str) -> bool:
+        """Whether the last cell to set the variable `name` was a %%gpu cell."""
+        return name in self._from_gpu
 
     def _reachable(self, reads: set[str]) -> set[str]:
         """Through the cells that set them, because a function reads its globals when called."""

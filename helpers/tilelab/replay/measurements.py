@@ -1,85 +1,130 @@
 """Measurements that notebooks and exercises need on any machine, and their recordings."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from functools import cache
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
-from tilelab import gpu, steps
-from tilelab.course.ladder import measure_workload
+from tilelab import compat, gpu, kernels, steps
+from tilelab.bench.ladder import measure_workload
+from tilelab.bench.sweeps import storage
+from tilelab.bench.sweeps.measurer import Measurer
+from tilelab.bench.sweeps.runner import Runner, run_with_progress
+from tilelab.errors import ToolUnavailableError
 from tilelab.files import load_json, save_json
 from tilelab.measure.machine import Machine
 from tilelab.measure.results import Ladder
+from tilelab.measure.sources import label, source_digests
 from tilelab.measure.spans import Timeline
 from tilelab.measure.transfers import Pinning, measure_pinning
-from tilelab.measure.workload import POST, Workload
-from tilelab.replay import recording as replay
+from tilelab.measure.workload import POST, TILE_WIDTHS, Workload, WorkloadError
+from tilelab.replay.store import Entry
 from tilelab.steps.catalog import find
+from tilelab.steps.points import Sweep, grid
 
-PATH = replay.FOLDER / "samples.json"
-VERSION = 1
-LADDERS = {Workload(): replay.FOLDER / "ladder.json", POST: replay.FOLDER / "ladder_post.json"}
+__getattr__ = compat.earlier_names(__name__)
+
+VERSION = 2
+POINTS = grid(steps.STEPS, (4, 8, 16, 32, 64), (1, 3, 12), TILE_WIDTHS, streams=(1, 2, 3, 6))
+# Timelines are most of the grid's file, and every self-contained notebook carries the file.
+TRACED = {p for p in POINTS if p.step == 2 or (p.step > 2 and p.tile == 32)}
 
 
 @dataclass(frozen=True)
-class _Samples:
+class Samples:
     sources: dict[str, str]
     timelines: dict[int, Timeline]
     pinning: Pinning
 
+    def save(self, path: Path) -> None:
+        timelines = {number: each.to_dict() for number, each in self.timelines.items()}
+        body = {"sources": self.sources, "timelines": timelines, "pinning": asdict(self.pinning)}
+        save_json(path, "samples", VERSION, body, indent=None)
+
     @classmethod
-    def parse(cls, stored: dict[str, Any]) -> "_Samples":
+    def load(cls, path: Path) -> "Samples":
+        return load_json(path, "samples", VERSION, cls._parse)
+
+    @classmethod
+    def _parse(cls, stored: dict[str, Any]) -> "Samples":
         timelines = {int(n): Timeline.from_dict(each) for n, each in stored["timelines"].items()}
-        pinning = Pinning(
-            **stored["pinning"] | {"machine": Machine(**stored["pinning"]["machine"])}
-        )
-        return cls(dict(stored["sources"]), timelines, pinning)
+        pinning = stored["pinning"] | {"machine": Machine(**stored["pinning"]["machine"])}
+        return cls(dict(stored["sources"]), timelines, Pinning(**pinning))
 
 
-def _recorded() -> _Samples:
-    return load_json(PATH, "samples", VERSION, _Samples.parse)
+SAMPLES = Entry("samples", Samples.load)
+GRID = Entry("sweep", storage.load, lambda s: {*s.measured, *s.left_out} == set(POINTS))
+LADDERS = {
+    Workload(): Entry("ladder", Ladder.load, lambda ladder: ladder.workload == str(Workload())),
+    POST: Entry("ladder_post", Ladder.load, lambda ladder: ladder.workload == str(POST)),
+}
 
 
 def is_live() -> bool:
-    """Whether `timeline` and `pinning` are measured here. If not, label them as recorded."""
+    """Whether `pinning` is measured here. If not, label it as recorded."""
     return gpu.has_gpu()
 
 
-@cache
-def timeline(step: int) -> Timeline:
-    """A timeline of `step` on a workload that takes any GPU a moment."""
-    find(step)
-    if not is_live():
-        return _recorded().timelines[max(step, 2)]
-    workload = Workload(tiles=32) if step <= 2 else Workload()
+def _trace(step: int) -> Timeline:
+    workload = Workload(tiles=32) if find(step).slow_kernel else Workload()
     return steps.timeline(step, workload.make())
 
 
 @cache
+def timeline(step: int) -> Timeline:
+    """A timeline of step number `step`, on a workload that takes any GPU a moment.
+
+    Without a GPU or its profiler it is the course's recording, and its `origin` says so.
+    """
+    find(step)
+    if is_live():
+        with suppress(ToolUnavailableError):
+            return _trace(step)
+    return replace(SAMPLES.read().timelines[max(step, 2)], origin="recorded")
+
+
+@cache
 def pinning() -> Pinning:
-    return measure_pinning() if is_live() else _recorded().pinning
+    """What pinning a buffer costs and saves: measured if `is_live()`, and else recorded."""
+    return measure_pinning() if is_live() else SAMPLES.read().pinning
 
 
 def recorded_ladder(workload: Workload) -> Ladder:
-    """The shipped ladder of the default workload or the post's, labelled as a recording."""
-    ladder = Ladder.load(LADDERS[workload])
-    return replace(ladder, note=replay.label(ladder.machine, ladder.sources))
+    """The recorded ladder of `workload`, which is `Workload()` or `POST`, labelled as such."""
+    if workload not in LADDERS:
+        raise WorkloadError(f"{workload} was not recorded. Ask for Workload() or POST.")
+    ladder = LADDERS[workload].read()
+    return replace(ladder, note=label(ladder.machine, ladder.sources))
 
 
-def are_stale() -> bool:
-    if not all(path.exists() for path in (PATH, *LADDERS.values())):
-        return True
-    ladders = {str(workload): recorded_ladder(workload) for workload in LADDERS}
-    return bool(replay.changed(_recorded().sources)) or any(
-        ladder.workload != wanted or replay.changed(ladder.sources)
-        for wanted, ladder in ladders.items()
-    )
+def recorded_grid() -> Sweep:
+    """The course's recorded sweep, labelled as such."""
+    return replace(GRID.read(), recorded=True)
 
 
-def record() -> None:
-    gpu.require_gpu("Recording")
-    for workload, path in LADDERS.items():
-        measure_workload(workload).save(path)
-    timelines = {number: timeline(number) for number in steps.STEPS if number > 1}
-    save_json(
-        PATH, "samples", VERSION, asdict(_Samples(replay.source_digests(), timelines, pinning()))
-    )
+def _record_ladder(workload: Workload) -> None:
+    measure_workload(workload).save(LADDERS[workload].path)
+
+
+def _record_samples() -> None:
+    timelines = {number: _trace(number) for number in steps.STEPS if number > 1}
+    Samples(source_digests(), timelines, measure_pinning()).save(SAMPLES.path)
+
+
+def record_grid() -> None:
+    """Measure the grid on this GPU and store it. If that fails, the stored grid stays."""
+    runner = Runner(Measurer(budget_s=0.02), max_seconds=1)
+    with ThreadPoolExecutor() as threads:  # CUB takes seconds to compile, for each width
+        list(threads.map(lambda tile: kernels.load("median_cub.cu", TILE=tile), TILE_WIDTHS))
+    storage.save(replace(run_with_progress(runner, POINTS, TRACED), recorded=True), GRID.path)
+
+
+# Each entry, with the function that records it.
+SHARED: dict[Entry[Any], Callable[[], None]] = {
+    **{entry: partial(_record_ladder, workload) for workload, entry in LADDERS.items()},
+    SAMPLES: _record_samples,
+    GRID: record_grid,
+}

@@ -8,13 +8,15 @@ from tempfile import TemporaryDirectory
 
 from nbformat import NotebookNode
 
-from tilelab.errors import FormatError, TilelabError
+from tilelab.errors import TilelabError
 from tilelab.files import replacing
 from tilelab.measure.machine import this_machine
+from tilelab.measure.sources import digest, source_digests
 from tilelab.replay import notebook_files
-from tilelab.replay import recording as replay
-from tilelab.replay.lineage import cell_digest, digest, needs_gpu
+from tilelab.replay.lineage import cell_digest, needs_gpu
 from tilelab.replay.magic import KEY_MIME, RECORDING
+from tilelab.replay.recording import RecordedCell, Recording, path_of
+from tilelab.replay.store import Entry
 
 LARGEST_BYTES = 1_000_000
 WIDGET_MIME = "application/vnd.jupyter.widget-view+json"
@@ -41,14 +43,9 @@ def _code_digest(notebook: NotebookNode) -> str:
 def why_stale(path: Path) -> str | None:
     """Why the notebook needs recording, or None if it doesn't. Prose can change freely."""
     notebook = notebook_files.read(path)
-    try:
-        recording = replay.Recording.load(replay.path_of(path.stem))
-    except FormatError:
-        return "it has no usable recording"
-    if recording.code != _code_digest(notebook):
-        return "its code has changed"
-    if names := replay.changed(recording.sources):
-        return f"{', '.join(names)} changed"
+    entry = Entry(path.stem, Recording.load, lambda each: each.code == _code_digest(notebook))
+    if reason := entry.why_stale():
+        return reason
     if any(cell.execution_count is None for cell in _code_cells(notebook)):
         return "its outputs were cleared"
     return None
@@ -77,7 +74,18 @@ def execute(notebook: NotebookNode, name: str, recording: bool = False) -> None:
             raise RecordError(f"{name} failed, so nothing was stored.\n{plain}") from None
 
 
-def tidy(notebook: NotebookNode) -> dict[str, replay.RecordedCell]:
+def _require_a_line(printed: str) -> None:
+    """Refuse a kernel that was not run, and a sanitizer's report that names no line."""
+    for report in re.split(r"^(?=\[.*\] \S+: )", printed, flags=re.MULTILINE):
+        heading = report.partition("\n")[0]
+        vague = "compute-sanitizer" in heading and not re.search(r": ok\n|\n  line \d", report)
+        if heading.startswith("[") and (vague or heading.endswith(": unavailable")):
+            raise RecordError(
+                f"A recording needs compute-sanitizer to run and to name a line. It gave:\n{report}"
+            )
+
+
+def tidy(notebook: NotebookNode) -> dict[str, RecordedCell]:
     """Strip what only a live kernel can show, and give the outputs of the %%gpu cells by key."""
     recorded = {}
     notebook.metadata.pop("widgets", None)
@@ -88,6 +96,7 @@ def tidy(notebook: NotebookNode) -> dict[str, replay.RecordedCell]:
             data = output.get("data", {})
             if output.output_type == "error":
                 raise RecordError(f"A cell showed {output.ename}: {output.evalue}. Fix it first.")
+            _require_a_line(output.get("text", ""))
             if KEY_MIME in data:
                 key = data[KEY_MIME]["key"]
                 continue
@@ -98,17 +107,17 @@ def tidy(notebook: NotebookNode) -> dict[str, replay.RecordedCell]:
         if needs_gpu(cell.source):
             if key is None:
                 raise RecordError("A %%gpu cell comes before the notebook's start(...). Move it.")
-            recorded[key] = replay.RecordedCell(cell_digest(cell.source), kept)
+            recorded[key] = RecordedCell(cell_digest(cell.source), kept)
     return recorded
 
 
-def record(path: Path) -> replay.Recording:
+def record(path: Path) -> Recording:
     machine = this_machine()
     notebook = notebook_files.read(path)
     code = "\n".join(_lesson_code(notebook))
     if f'start("{path.stem}")' not in code:
         raise RecordError(f'{path.name} must call start("{path.stem}") to find its recording.')
-    sources = replay.source_digests(tuned="tile_medians" in code or "tilelab.fast" in code)
+    sources = source_digests(tuned="tile_medians" in code or "beyond" in code)
     began = time.perf_counter()
     execute(notebook, path.name, recording=True)
     seconds = round(time.perf_counter() - began, 1)
@@ -116,8 +125,8 @@ def record(path: Path) -> replay.Recording:
     text = notebook_files.as_text(notebook)
     if (size := len(text.encode())) >= LARGEST_BYTES:
         raise RecordError(f"{path.name} would be {size:,} bytes. Shrink its figures to under 1 MB.")
-    recording = replay.Recording(machine, sources, _code_digest(notebook), seconds, cells)
-    recording.save(replay.path_of(path.stem))
+    recording = Recording(machine, sources, _code_digest(notebook), seconds, cells)
+    recording.save(path_of(path.stem))
     with replacing(path) as temporary:
         temporary.write_text(text, encoding="utf-8")
     return recording

@@ -1,30 +1,31 @@
 """Running a step: for its results, for its time, or for its timeline."""
 
 import time
-import traceback
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import islice
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from typing import TypeVar
 
 import numpy as np
 
 from tilelab import reference
 from tilelab.gpu import require_gpu
 from tilelab.images import make_image
-from tilelab.measure.memory import enough_memory, pinned_size, require_host_memory
-from tilelab.measure.results import Rung
+from tilelab.measure.memory import enough_memory, require_gpu_memory, require_host_memory, size_text
+from tilelab.measure.pools import Pools, returning_memory
+from tilelab.measure.results import Measurement
 from tilelab.measure.timeline import Timeline, trace
 from tilelab.measure.timing import time_gpu
 from tilelab.measure.workload import WorkloadError, require_count, require_tile_width
-from tilelab.steps.catalog import Process, Step, find
+from tilelab.steps import launches
+from tilelab.steps.catalog import Step, find
 from tilelab.steps.workers import Workers
 
-MAX_GRID_ROWS = 65535  # CUDA's limit on gridDim.y
-
+T = TypeVar("T")
 Images = Sequence[np.ndarray]
+RunAll = Callable[[], list[np.ndarray]]
 
 
-def _validate(images: Images, tile: int, workers: int) -> None:
+def validate(images: Images, tile: int, workers: int) -> None:
     require_tile_width(tile)
     require_count("workers", workers)
     if isinstance(images, np.ndarray) or not len(images):
@@ -42,60 +43,60 @@ def _validate(images: Images, tile: int, workers: int) -> None:
     require_gpu("Running a step")
 
 
-def _bands(image: np.ndarray, tile: int) -> list[np.ndarray]:
-    """`image` in contiguous pieces that each fit one launch: nearly always just itself."""
-    height = MAX_GRID_ROWS * tile
-    tops = range(0, image.shape[1], height)
-    return [np.ascontiguousarray(image[:, top : top + height]) for top in tops]
+def require_memory(step: Step, pixels: list[int], tile: int, workers: int, host: int = 0) -> None:
+    """Refuse `step` on images of these numbers of `pixels` unless it fits beside `host` bytes."""
+    pinned, on_gpu = step.memory(pixels, tile, workers)
+    purpose = f"“{step.label}” on {size_text(3 * sum(pixels))} of images"
+    require_host_memory(host + pinned, f"{purpose}{', with their pinned copies,' * step.pins}")
+    require_gpu_memory(on_gpu, purpose)
 
 
-@contextmanager
-def _prepared(
-    step: Step, images: Images, tile: int, workers: int
-) -> Iterator[Callable[[], list[np.ndarray]]]:
-    """A function that runs `step` on all the images. Its memory is given back on leaving."""
+def _with_prepared(
+    step: Step, images: Images, tile: int, workers: int, use: Callable[[RunAll], T]
+) -> T:
+    """Call `use` with a function that runs `step` on all the images, and give its memory back."""
     import cupy as cp
 
-    banded = [_bands(image, tile) for image in images]
-    pieces = [band for bands in banded for band in bands]
+    cuts = [launches.cut(image, tile, launches.most_tiles(step, tile)) for image in images]
+    pieces = [piece for rows in cuts for row in rows for piece in row]
     workers = min(workers, len(pieces))
-    if step.pins:
-        rounded = sum(pinned_size(piece.nbytes) for piece in pieces)
-        require_host_memory(rounded, "Pinning these images")
-    threads = Workers(workers, cp.cuda.Device().use)
-    held: list[Process] = []
+    require_memory(step, [piece[0].size for piece in pieces], tile, workers)
 
-    def run_all() -> list[np.ndarray]:
-        results = iter(threads.map(held[0], len(pieces)))
-        return [np.concatenate(list(islice(results, len(bands)))) for bands in banded]
+    def work(pools: Pools) -> T:
+        with pools.watching():
+            process = step.prepare(pieces, tile, workers)
+        watch = True
 
-    try:
-        with enough_memory(step.label, sum(image.nbytes for image in images)):
-            held.append(step.prepare(pieces, tile, workers))
-            yield run_all
-    except BaseException as error:
-        _let_go_of_buffers(error)
-        raise
-    finally:
-        threads.close()
-        cp.cuda.runtime.deviceSynchronize()
-        held.clear()
-        cp.get_default_pinned_memory_pool().free_all_blocks()
+        def watched(index: int) -> np.ndarray:
+            with pools.watching():
+                return process(index)
 
+        def run_all() -> list[np.ndarray]:
+            nonlocal watch
+            known = len(pools.seen)
+            results = iter(threads.map(watched if watch else process, len(pieces)))
+            watch = len(pools.seen) > known  # it costs time, so stop once a run shows no new pool
+            return [launches.join(rows, results) for rows in cuts]
 
-def _let_go_of_buffers(error: BaseException | None) -> None:
-    """A notebook keeps its last traceback, and with it every array in those frames."""
-    while error:
-        traceback.clear_frames(error.__traceback__)
-        error = error.__context__
+        with closing(Workers(workers, cp.cuda.Device().use)) as threads:
+            return use(run_all)
+
+    with enough_memory(step.label, sum(image.nbytes for image in images)):
+        return returning_memory(work)
 
 
 def run(step: int | Step, images: Images, tile: int = 32, workers: int = 3) -> list[np.ndarray]:
-    """The medians of planar `images`, as `step` computes them."""
+    """The medians of each image, as a step computes them.
+
+    Args:
+        step: a number from 1 to 6, or a `Step` of your own.
+        images: a list of uint8 arrays of shape (3, height, width).
+        tile: the tile width: 8, 16 or 32.
+        workers: the number of host threads that share out the images.
+    """
     step = find(step)
-    _validate(images, tile, workers)
-    with _prepared(step, images, tile, workers) as run_all:
-        return run_all()
+    validate(images, tile, workers)
+    return _with_prepared(step, images, tile, workers, lambda run_all: run_all())
 
 
 def _checker(
@@ -117,19 +118,27 @@ def measure(
     workers: int = 3,
     expected: Images | None = None,
     budget_s: float = 0.4,
-) -> Rung:
-    """Time `step`, checking every run against the reference (`expected`, if you have it)."""
+) -> Measurement:
+    """Time a step, and check every run against the reference.
+
+    Args:
+        step, images, tile, workers: as for `run`.
+        expected: the right medians of each image, if you have them already.
+        budget_s: no run starts once the runs have taken this many seconds together.
+    """
     step = find(step)
-    _validate(images, tile, workers)
+    validate(images, tile, workers)
     check = _checker(step, images, tile, expected)
     began = time.perf_counter()
     run(step, [make_image("random", 2, 2)], tile)
     warmed = time.perf_counter()
-    with _prepared(step, images, tile, workers) as run_all:
-        prepared = time.perf_counter()
+
+    def timed(run_all: RunAll) -> Measurement:
+        setup_ms, warmup_ms = (time.perf_counter() - warmed) * 1000, (warmed - began) * 1000
         timing = time_gpu(run_all, check, budget_s=budget_s, compiled=not step.compiles_late)
-    setup_ms, warmup_ms = (prepared - warmed) * 1000, (warmed - began) * 1000
-    return Rung(step.name, step.label, timing, setup_ms, warmup_ms, step.number)
+        return Measurement(step.name, step.label, timing, setup_ms, warmup_ms, step.number)
+
+    return _with_prepared(step, images, tile, workers, timed)
 
 
 def timeline(
@@ -140,17 +149,25 @@ def timeline(
     expected: Images | None = None,
     budget_s: float = 0.4,
 ) -> Timeline:
-    """Where `step` spends its time. Step 1 has no ranges, so step 2 stands in for it."""
+    """Profile a typical checked run of a step. The arguments are those of `measure`.
+
+    Step 1 has no ranges, so step 2, which does the same work, stands in for it.
+    """
     step = find(step)
     step = find(2) if step.number == 1 else step
-    _validate(images, tile, workers)
+    validate(images, tile, workers)
     check = _checker(step, images, tile, expected)
     label = f"Step {step.number}: {step.label}" if step.number else step.label
     run(step, [make_image("random", 2, 2)], tile)
-    with _prepared(step, images, tile, workers) as run_all:
-        # The first run fills pools and starts threads. Of the rest, show the typical one.
+
+    def typical(run_all: RunAll) -> Timeline:
+        # The first run fills pools and starts threads. Of the rest, show the middle one.
         traces: list[Timeline] = []
+        results: list[Images] = []
         while len(traces) < 6 and sum(each.total_ms for each in traces) < budget_s * 1000:
-            traces.append(trace(lambda: check(run_all()), label))
-    steady = sorted(traces[1:] or traces, key=lambda each: each.total_ms)
-    return steady[len(steady) // 2]
+            traces.append(trace(lambda: results.append(run_all()), label))
+            check(results.pop())
+        steady = sorted(traces[1:] or traces, key=lambda each: each.total_ms)
+        return steady[len(steady) // 2]
+
+    return _with_prepared(step, images, tile, workers, typical)

@@ -3,21 +3,17 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import product
-from math import inf
 
 from tilelab.measure.machine import Machine
-from tilelab.measure.results import SMALLEST_GAIN
+from tilelab.measure.results import Measurement
 from tilelab.measure.sources import label
-from tilelab.measure.spans import Timeline
 from tilelab.measure.timing import time_text
 from tilelab.measure.workload import Workload, WorkloadError, require_count, require_tile_width
 from tilelab.steps.catalog import STEPS, find
-from tilelab.text import table_text
+from tilelab.text import counted, table_text
 
 AXES = ("tile", "tiles", "images", "step", "streams")
-STREAMS_STEP = 6
-THREADS = 3  # of the steps before that, which all share the default stream
-JITTER_MS = 0.3  # waking the threads moves whole series of runs by up to this much
+THREADS = 3  # of the steps that share the default stream
 
 Values = int | Iterable[int]
 
@@ -39,12 +35,12 @@ class Point:
         require_tile_width(self.tile)
         find(self.step)
         # Streams that no image would use change nothing, so those points are the same point.
-        used = min(self.streams, self.images) if self.step == STREAMS_STEP else 1
+        used = min(self.streams, self.images) if STEPS[self.step].streams else 1
         object.__setattr__(self, "streams", used)
 
     @property
     def workers(self) -> int:
-        return self.streams if self.step == STREAMS_STEP else min(THREADS, self.images)
+        return self.streams if STEPS[self.step].streams else min(THREADS, self.images)
 
     @property
     def workload(self) -> Workload:
@@ -52,16 +48,8 @@ class Point:
 
     def __str__(self) -> str:
         size = f"{counted(self.images, 'image')} of {self.tiles}x{self.tiles} tiles"
-        streams = f", {counted(self.streams, 'stream')}" if self.step == STREAMS_STEP else ""
+        streams = f", {counted(self.streams, 'stream')}" if STEPS[self.step].streams else ""
         return f"step {self.step}, {size}, tile {self.tile}{streams}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def step_label(step: int) -> str:
-    return f"{step}. {STEPS[step].label}"
 
 
 def _listed(values: Values) -> list:
@@ -80,29 +68,6 @@ def grid(
         if not values:
             raise WorkloadError(f"{name} is empty. Give one value or more.")
     return sorted({Point(*values) for values in product(*axes.values())})
-
-
-@dataclass(frozen=True)
-class Measurement:
-    """The median time of checked runs, between its quartiles."""
-
-    ms: float
-    low_ms: float
-    high_ms: float
-    wall_ms: float
-    setup_ms: float  # pinning and making streams: outside the timer
-    runs: int
-    timeline: Timeline | None = None
-
-    def __post_init__(self) -> None:
-        if not 0 < self.low_ms <= self.ms <= self.high_ms < inf:
-            times = self.low_ms, self.ms, self.high_ms
-            raise ValueError(f"times must be positive and in order, not {times}")
-
-    def beats(self, other: "Measurement") -> bool:
-        """Whether this is faster than `other` by more than the noise."""
-        enough = other.ms > max(SMALLEST_GAIN * self.ms, self.ms + JITTER_MS)
-        return enough and self.high_ms < other.low_ms
 
 
 @dataclass(repr=False)
@@ -139,7 +104,7 @@ class Sweep:
     def __repr__(self) -> str:
         rows = []
         for point in sorted({*self.measured, *self.left_out}):
-            where = point.tile, point.tiles, point.images, step_label(point.step), point.streams
+            where = point.tile, point.tiles, point.images, STEPS[point.step].title, point.streams
             if found := self.measured.get(point):
                 spread = f"{time_text(found.low_ms)} to {time_text(found.high_ms)}"
                 spread = f"{spread}, {found.runs} runs" if found.runs > 1 else "one run"

@@ -1,21 +1,46 @@
 """`tile_medians` against the hardware's ceilings and against other ways, all in one run."""
 
+import sys
 from collections.abc import Iterator
 
-from tilelab.bench.medians.report import Ceilings, Row, measure_ceilings, save
-from tilelab.measure.memory import enough_memory, require_host_memory
+from tilelab import compat
+from tilelab.bench.medians.report import Ceilings, Comparison, compared, measure_ceilings, save
+from tilelab.fast import release_buffers
+from tilelab.measure.memory import enough_memory, require_gpu_memory, require_host_memory
+from tilelab.measure.pools import Pools, drop_frames
 
-__all__ = ["Ceilings", "Row", "measure_ceilings", "rows", "save"]
+__all__ = ["Ceilings", "Comparison", "compared", "measure_ceilings", "rows", "save"]
+
+__getattr__ = compat.earlier_names(__name__)
 
 SIDE = 8000
 
 
-def rows(ceilings: Ceilings, side: int = SIDE) -> Iterator[Row]:
+def rows(ceilings: Ceilings, side: int = SIDE) -> Iterator[Comparison]:
     """Each figure, as soon as it is checked and timed. `side` is a multiple of 32."""
+    import cupy as cp
+
     from tilelab.bench.medians import from_host, on_device
 
     image_bytes = 3 * side**2
     require_host_memory(12 * image_bytes, "The benchmark")
-    with enough_memory("The benchmark", 3 * image_bytes):
-        yield from on_device.rows(ceilings, side)
-        yield from from_host.rows(ceilings, side)
+    require_gpu_memory(20 * image_bytes, "The benchmark")
+    pools = Pools()
+    pools.seen.add(cp.get_default_memory_pool())
+    try:
+        with enough_memory("The benchmark", 3 * image_bytes):
+            yield from on_device.rows(ceilings, side)
+            _give_back(pools)
+            yield from from_host.rows(ceilings, side)
+    except BaseException as error:
+        drop_frames(error)
+        raise
+    finally:
+        _give_back(pools)
+
+
+def _give_back(pools: Pools) -> None:
+    release_buffers()
+    pools.empty()
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()

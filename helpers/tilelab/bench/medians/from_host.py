@@ -7,7 +7,7 @@ import cupy as cp
 import numpy as np
 
 from tilelab import reference, steps
-from tilelab.bench.medians.report import Ceilings, Row
+from tilelab.bench.medians.report import Ceilings, Comparison, compared
 from tilelab.fast.api import release_buffers, tile_medians
 from tilelab.fast.buffers import pinned_buffer
 from tilelab.images import make_image
@@ -16,10 +16,9 @@ from tilelab.measure.timing import Timing, time_gpu
 Arrays = list[np.ndarray]
 
 
-def rows(ceilings: Ceilings, side: int) -> Iterator[Row]:
+def rows(ceilings: Ceilings, side: int) -> Iterator[Comparison]:
     yield from _large(ceilings, side)
     yield from _small(ceilings)
-    release_buffers()
 
 
 def _make(count: int, side: int) -> tuple[Arrays, Arrays]:
@@ -49,7 +48,7 @@ def _floor_ms(ceilings: Ceilings, images: Arrays) -> float:
     return sum(image.nbytes for image in images) / ceilings.upload_gbps / 1e6
 
 
-def _large(ceilings: Ceilings, side: int) -> Iterator[Row]:
+def _large(ceilings: Ceilings, side: int) -> Iterator[Comparison]:
     section = f"From the host: three images of {side}x{side}"
     images, expected = _make(3, side)
     floor_ms = _floor_ms(ceilings, images)
@@ -58,7 +57,7 @@ def _large(ceilings: Ceilings, side: int) -> Iterator[Row]:
     for kind, inputs, most in ("pinned", list(map(_pin, images)), 1.06), ("pageable", images, 1.5):
         release_buffers()
         three = times[kind] = _time(inputs, expected)
-        yield Row(
+        yield compared(
             section, kind, three, three.ms / floor_ms, "x", "the bus floor", ("at most", most)
         )
 
@@ -66,14 +65,18 @@ def _large(ceilings: Ceilings, side: int) -> Iterator[Row]:
         thirty = _time(inputs * 10, expected * 10)
         growth = (free - cp.cuda.runtime.memGetInfo()[0]) / 2**20
         work = f"{kind}, ten times the images"
-        yield Row(section, work, thirty, thirty.ms / three.ms, "x", "the time", ("at most", 11))
-        yield Row(section, work, None, growth, "MiB", "more GPU memory", ("at most", 0))
-    yield Row(section, "step 6", step_6, step_6.ms / times["pinned"].ms, "x", "pinned", ("over", 1))
+        yield compared(
+            section, work, thirty, thirty.ms / three.ms, "x", "the time", ("at most", 11)
+        )
+        yield compared(section, work, None, growth, "MiB", "more GPU memory", ("at most", 0))
+    yield compared(
+        section, "step 6", step_6, step_6.ms / times["pinned"].ms, "x", "pinned", ("over", 1)
+    )
     cpu = _time(images, expected, "cpu")
-    yield Row(section, "the CPU backend", cpu, cpu.ms / times["pageable"].ms, "x", "pageable")
+    yield compared(section, "the CPU backend", cpu, cpu.ms / times["pageable"].ms, "x", "pageable")
 
 
-def _small(ceilings: Ceilings) -> Iterator[Row]:
+def _small(ceilings: Ceilings) -> Iterator[Comparison]:
     section = "From the host: 64 images of 256x256"
     images, expected = _make(64, 256)
     floor_ms = _floor_ms(ceilings, images)
@@ -82,11 +85,11 @@ def _small(ceilings: Ceilings) -> Iterator[Row]:
         "pageable": _time(images, expected),
     }
     for kind, timing in times.items():
-        yield Row(section, kind, timing, timing.ms / floor_ms, "x", "the bus floor")
+        yield compared(section, kind, timing, timing.ms / floor_ms, "x", "the bus floor")
     # Here step 6's threads only fight over the GIL, so it also gets a chance with one.
     for work, workers in ("step 6", 3), ("step 6 on one thread", 1):
         timing = steps.measure(6, images, workers=workers, expected=expected).timing
         for kind, ours in times.items():
             # Step 6 pins its images outside the timer, so pageable input starts with a handicap.
             target = ("at least", 3) if workers == 3 or kind == "pinned" else None
-            yield Row(section, work, timing, timing.ms / ours.ms, "x", kind, target)
+            yield compared(section, work, timing, timing.ms / ours.ms, "x", kind, target)

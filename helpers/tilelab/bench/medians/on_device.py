@@ -10,7 +10,7 @@ import numpy as np
 
 from tilelab import reference
 from tilelab.bench.medians import rivals
-from tilelab.bench.medians.report import Ceilings, Row
+from tilelab.bench.medians.report import Ceilings, Comparison, compared
 from tilelab.bench.medians.rotation import copies_past_cache, time_each
 from tilelab.fast.api import tile_medians
 from tilelab.images import make_image
@@ -37,15 +37,14 @@ class _Image:
         self.copies = {"planar": planar, "interleaved": interleaved}
 
 
-def rows(ceilings: Ceilings, side: int) -> Iterator[Row]:
+def rows(ceilings: Ceilings, side: int) -> Iterator[Comparison]:
     for pattern in PATTERNS:
         yield from _square(ceilings, pattern, side)
     for pattern in PATTERNS:
         yield from _both_layouts(ceilings, _Image(pattern, side - 1, side + 1, [32]), 32, 50)
-    cp.get_default_memory_pool().free_all_blocks()
 
 
-def _square(ceilings: Ceilings, pattern: str, side: int) -> Iterator[Row]:
+def _square(ceilings: Ceilings, pattern: str, side: int) -> Iterator[Comparison]:
     extras = pattern == "photo"
     image = _Image(pattern, side, side, [*PERCENT_WANTED, *(GENERIC_TILES if extras else ())])
     ours = list(_both_layouts(ceilings, image, 32, PERCENT_WANTED[32]))
@@ -57,7 +56,7 @@ def _square(ceilings: Ceilings, pattern: str, side: int) -> Iterator[Row]:
     for name, method in methods.items():
         timing = time_each(method, image.copies["planar"], image.expected[32], calls=3)
         ratio = timing.ms / slower_ms
-        yield Row(image.section, name, timing, ratio, "x", "tile_medians", ("at least", 20))
+        yield compared(image.section, name, timing, ratio, "x", "tile_medians", ("at least", 20))
     for tile, percent in PERCENT_WANTED.items():
         if tile != 32:
             yield from _both_layouts(ceilings, image, tile, percent)
@@ -69,14 +68,14 @@ def _square(ceilings: Ceilings, pattern: str, side: int) -> Iterator[Row]:
 
 def _both_layouts(
     ceilings: Ceilings, image: _Image, tile: int, percent: int | None
-) -> Iterator[Row]:
+) -> Iterator[Comparison]:
     for layout, copies in image.copies.items():
         call = partial(tile_medians, tile=tile, layout=layout)
         timing = time_each(call, copies, image.expected[tile], CALLS)
         yield _row(ceilings, image, f"tile {tile}, {layout}", timing, percent)
 
 
-def _views(ceilings: Ceilings, image: _Image) -> Iterator[Row]:
+def _views(ceilings: Ceilings, image: _Image) -> Iterator[Comparison]:
     views: dict[str, Any] = {
         "transposed": lambda array: array.swapaxes(0, 1),
         "upside down": lambda array: array[::-1],
@@ -89,7 +88,9 @@ def _views(ceilings: Ceilings, image: _Image) -> Iterator[Row]:
         yield _row(ceilings, image, f"tile 32, interleaved, {name}", timing, None)
 
 
-def _row(ceilings: Ceilings, image: _Image, work: str, timing: Timing, percent: int | None) -> Row:
+def _row(
+    ceilings: Ceilings, image: _Image, work: str, timing: Timing, percent: int | None
+) -> Comparison:
     share = 100 * gbps(image.copies["planar"][0].nbytes, timing.ms) / ceilings.copy_gbps
     target = ("at least", percent) if percent else None
-    return Row(image.section, work, timing, share, "%", "of device copy", target)
+    return compared(image.section, work, timing, share, "%", "of device copy", target)

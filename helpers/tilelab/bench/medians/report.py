@@ -4,11 +4,13 @@ import operator
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from tilelab.files import save_json
 from tilelab.measure.ceilings import device_copy_gbps, pinned_upload_gbps
 from tilelab.measure.machine import Machine, this_machine
-from tilelab.measure.timing import Timing, time_text
+from tilelab.measure.results import Measurement
+from tilelab.measure.timing import time_text
 
 VERSION = 1
 _RELATIONS = {"at least": operator.ge, "at most": operator.le, "over": operator.gt}
@@ -34,16 +36,18 @@ def measure_ceilings() -> Ceilings:
 
 
 @dataclass(frozen=True)
-class Row:
-    """A piece of work, its time, and a figure that compares it with something from the same run."""
+class Comparison:
+    """A measurement, and a figure that compares it with something else from the same run."""
 
     section: str
-    work: str
-    timing: Timing | None
+    measured: Measurement
     value: float
     unit: str  # "%", "x" or "MiB"
     meaning: str  # the words that follow the figure
     target: tuple[str, float] | None = None  # such as ("at least", 80)
+
+    work = property(lambda self: self.measured.label)
+    timing = property(lambda self: self.measured.timing)
 
     @property
     def met(self) -> bool | None:
@@ -63,6 +67,23 @@ class Row:
         return f"  {self.work:<40}{time:>8} {spread:<5} {figure:<26} {verdict}".rstrip()
 
 
-def save(path: str | Path, ceilings: Ceilings, rows: Sequence[Row]) -> None:
-    stored = [asdict(row) | {"ms": row.timing and row.timing.ms, "met": row.met} for row in rows]
-    save_json(path, "bench", VERSION, asdict(ceilings) | {"rows": stored})
+def compared(
+    section: str,
+    work: str,
+    timing: Any,
+    value: float,
+    unit: str,
+    meaning: str,
+    target: tuple[str, float] | None = None,
+) -> Comparison:
+    """The comparison of a piece of `work` that took `timing`."""
+    return Comparison(section, Measurement(work, work, timing), value, unit, meaning, target)
+
+
+def save(path: str | Path, ceilings: Ceilings, rows: Sequence[Comparison]) -> None:
+    def stored(row: Comparison) -> dict[str, Any]:
+        fields = "section", "work", "value", "unit", "meaning", "target", "met"
+        times = {"timing": row.timing and asdict(row.timing), "ms": row.timing and row.timing.ms}
+        return {name: getattr(row, name) for name in fields} | times
+
+    save_json(path, "bench", VERSION, asdict(ceilings) | {"rows": list(map(stored, rows))})

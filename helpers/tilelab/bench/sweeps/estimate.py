@@ -4,10 +4,12 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from math import ceil
 
-from tilelab.measure.memory import pinned_size, size_text
+from tilelab.measure.memory import size_text
+from tilelab.measure.results import Measurement
 from tilelab.measure.timing import time_text
 from tilelab.steps import STEPS
-from tilelab.steps.points import Measurement, Point, counted
+from tilelab.steps.points import Point
+from tilelab.text import counted
 
 MAX_SECONDS = 10.0  # for one run of one point
 BUDGET_S = 0.15  # for the repeats of one point
@@ -15,31 +17,24 @@ HOST_SHARE = 0.5  # of the free memory: running out of it kills the notebook wit
 GPU_SHARE = 0.8
 
 # Rough rates, on the slow side. Once a step has been measured, its own times correct them.
-SERIAL_STEPS = (1, 2)
-SERIAL_MS_PER_COMPARISON = 2e-5
-CUB_MS_PER_PIXEL_PER_SM = 4e-6
-PAGEABLE_MS_PER_BYTE = 4e-7
-PINNED_MS_PER_BYTE = 1e-7
-LAUNCH_MS_PER_IMAGE = 0.3
-ALLOCATION_MS_PER_IMAGE = 1.0
-PINNING_S_PER_BYTE = 1.5e-9
-REFERENCE_S_PER_BYTE = 6e-9  # making an image, and its medians in NumPy
-BLOCKS_PER_SM = 16
+MS_PER_IMAGE = 1.0
+MS_PER_MEGABYTE = 0.4
+SORT_MS = 10.0  # for one thread to sort a tile of 32 x 32
+SETUP_S_PER_GIGABYTE = 4.0  # making images, their reference, and pinning them
 
 
 @dataclass(frozen=True)
-class Room:
+class Limits:
     """What a machine offers to a sweep: a share of its free memory, and its GPU's size."""
 
     host_bytes: int
     gpu_bytes: int
-    sms: int
-    threads_per_sm: int
+    threads: int  # that the GPU runs at once
     max_seconds: float = MAX_SECONDS
 
     @classmethod
-    def of(cls, free_host: int, free_gpu: int, sms: int, threads_per_sm: int) -> "Room":
-        return cls(int(free_host * HOST_SHARE), int(free_gpu * GPU_SHARE), sms, threads_per_sm)
+    def of(cls, free_host: int, free_gpu: int, sms: int, threads_per_sm: int) -> "Limits":
+        return cls(int(free_host * HOST_SHARE), int(free_gpu * GPU_SHARE), sms * threads_per_sm)
 
 
 @dataclass(frozen=True)
@@ -59,54 +54,50 @@ def memory(point: Point) -> Memory:
     pixels, medians = point.workload.side**2, point.tiles**2
     # Beside each image: its expected medians, and the results of two runs.
     host = point.images * (3 * pixels + 4 * medians)
-    pinned = point.images * (pinned_size(3 * pixels) + pinned_size(medians))
-    gpu = point.workers * (4 * pixels + medians)  # three planes and gray, for each worker
-    return Memory(host, pinned if STEPS[point.step].pins else 0, gpu)
+    return Memory(
+        host, *STEPS[point.step].memory([pixels] * point.images, point.tile, point.workers)
+    )
 
 
-def _model_ms(point: Point, room: Room) -> float:
-    workload, threads = point.workload, point.tile**2
-    if point.step in SERIAL_STEPS:
+def _model_ms(point: Point, limits: Limits) -> float:
+    ms = point.images * MS_PER_IMAGE + point.workload.nbytes / 1e6 * MS_PER_MEGABYTE
+    if STEPS[point.step].slow_kernel:
         # Blocks run in waves, and a wave lasts as long as one thread takes to sort its tile.
-        at_once = room.sms * max(1, min(BLOCKS_PER_SM, room.threads_per_sm // threads))
-        kernel = ceil(point.tiles**2 / at_once) * threads**2 / 2 * SERIAL_MS_PER_COMPARISON
-    else:
-        kernel = workload.side**2 * CUB_MS_PER_PIXEL_PER_SM / room.sms
-    overhead = LAUNCH_MS_PER_IMAGE + (ALLOCATION_MS_PER_IMAGE if point.step < 4 else 0)
-    per_byte = PINNED_MS_PER_BYTE if STEPS[point.step].pins else PAGEABLE_MS_PER_BYTE
-    return point.images * (kernel + overhead) + workload.nbytes * per_byte
+        waves = ceil(point.workload.side**2 / limits.threads)
+        ms += point.images * waves * SORT_MS * (point.tile / 32) ** 4
+    return ms
 
 
-def run_ms(point: Point, room: Room, known: Mapping[Point, Measurement]) -> float:
+def run_ms(point: Point, limits: Limits, known: Mapping[Point, Measurement]) -> float:
     """One run of `point`: the model, scaled by its error on the largest like point measured."""
-    kin = SERIAL_STEPS if point.step in SERIAL_STEPS else (point.step,)
-    alike = [p for p in known if p.step in kin and p.tile == point.tile]
+    same = [n for n in STEPS if STEPS[n].slow_kernel] if STEPS[point.step].slow_kernel else []
+    alike = [p for p in known if p.step in (point.step, *same) and p.tile == point.tile]
     if not alike:
-        return _model_ms(point, room)
+        return _model_ms(point, limits)
     largest = max(alike, key=lambda p: p.tiles**2 * p.images)
-    return _model_ms(point, room) * known[largest].ms / _model_ms(largest, room)
+    return _model_ms(point, limits) * known[largest].ms / _model_ms(largest, limits)
 
 
 def needs_work(point: Point, known: Mapping[Point, Measurement], traced: Collection[Point]) -> bool:
     return point not in known or (point in traced and not known[point].timeline)
 
 
-def why_not(point: Point, room: Room, known: Mapping[Point, Measurement]) -> str | None:
+def why_not(point: Point, limits: Limits, known: Mapping[Point, Measurement]) -> str | None:
     """The reason to leave `point` out, or None when it fits."""
     need = memory(point)
-    if need.host + need.pinned > room.host_bytes:
+    if need.host + need.pinned > limits.host_bytes:
         pinned = f" ({size_text(need.pinned)} of it pinned)" if need.pinned else ""
         return (
             f"needs {size_text(need.host + need.pinned)} of host memory{pinned}; "
-            f"a sweep may use {size_text(room.host_bytes)} here"
+            f"a sweep may use {size_text(limits.host_bytes)} here"
         )
-    if need.gpu > room.gpu_bytes:
+    if need.gpu > limits.gpu_bytes:
         return (
             f"needs {size_text(need.gpu)} of GPU memory; "
-            f"a sweep may use {size_text(room.gpu_bytes)} here"
+            f"a sweep may use {size_text(limits.gpu_bytes)} here"
         )
-    if (ms := run_ms(point, room, known)) > room.max_seconds * 1000:
-        return f"one run would take about {time_text(ms)}; the limit is {room.max_seconds:g} s"
+    if (ms := run_ms(point, limits, known)) > limits.max_seconds * 1000:
+        return f"one run would take about {time_text(ms)}; the limit is {limits.max_seconds:g} s"
     return None
 
 
@@ -136,30 +127,27 @@ class Plan:
 
 def plan(
     points: Iterable[Point],
-    room: Room,
+    limits: Limits,
     known: Mapping[Point, Measurement],
     traced: Collection[Point] = (),
 ) -> Plan:
     """Sort `points` into known, possible and impossible. Those in `traced` need a timeline."""
     result = Plan()
-    made: dict[tuple[int, int], int] = {}  # images of one size serve every count and step
     for point in sorted(set(points)):
         if not needs_work(point, known, traced):
             result.reused.append(point)
-        elif reason := why_not(point, room, known):
+        elif reason := why_not(point, limits, known):
             result.left_out[point] = reason
         else:
             result.todo.append(point)
-            need, seconds = memory(point), run_ms(point, room, known) / 1000
-            repeating = seconds if point.step in SERIAL_STEPS else 4 * seconds
-            repeating = max(repeating, min(22 * seconds, seconds + BUDGET_S))
+            need, seconds = memory(point), run_ms(point, limits, known) / 1000
+            runs = 1 if STEPS[point.step].slow_kernel else 4
+            setup_s = point.workload.nbytes / 1e9 * SETUP_S_PER_GIGABYTE
             jobs = (point not in known) + (point in traced)
-            result.seconds += jobs * (0.01 + repeating + need.pinned * PINNING_S_PER_BYTE)
-            made[point.tile, point.tiles] = point.workload.nbytes
+            result.seconds += jobs * (max(runs * seconds, BUDGET_S) + setup_s)
             result.peak = Memory(
                 max(result.peak.host, need.host),
                 max(result.peak.pinned, need.pinned),
                 max(result.peak.gpu, need.gpu),
             )
-    result.seconds += sum(made.values()) * REFERENCE_S_PER_BYTE
     return result

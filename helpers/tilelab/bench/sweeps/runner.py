@@ -1,7 +1,6 @@
 """Running a sweep: what to measure next, what to leave out, and what is already known."""
 
 import threading
-import traceback
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import cache
@@ -9,9 +8,10 @@ from numbers import Real
 
 from tilelab.bench.sweeps import estimate
 from tilelab.bench.sweeps.estimate import MAX_SECONDS, Plan
-from tilelab.bench.sweeps.probe import Probe
+from tilelab.bench.sweeps.measurer import Measurer
 from tilelab.errors import TilelabError
 from tilelab.measure.memory import NotEnoughMemoryError
+from tilelab.measure.pools import drop_frames
 from tilelab.measure.sources import source_digests
 from tilelab.measure.workload import WorkloadError
 from tilelab.plots.show import Progress
@@ -22,15 +22,15 @@ UNREACHED = "the sweep ended before this point"
 Begin = Callable[[str], object]  # told of each point that is not known yet, before its turn
 
 
-class Bench:
-    """Measures points with a probe, and remembers each one as soon as it has it."""
+class Runner:
+    """Measures points with a measurer, and remembers each one as soon as it has it."""
 
-    def __init__(self, probe: Probe, max_seconds: float = MAX_SECONDS) -> None:
-        self._probe = probe
+    def __init__(self, measurer: Measurer, max_seconds: float = MAX_SECONDS) -> None:
+        self._measurer = measurer
         self._lock = threading.Lock()
         self.max_seconds = max_seconds
-        self.known = Sweep(probe.machine(), sources=source_digests())
-        self._room = probe.room()
+        self.known = Sweep(measurer.machine(), sources=source_digests())
+        self._limits = measurer.limits()
 
     def resume(self, earlier: Sweep, name: str) -> None:
         """Take over the points of a saved sweep, if it could have been measured here and now."""
@@ -44,7 +44,7 @@ class Bench:
         else:
             here.measured.update(earlier.measured)
             return
-        raise TilelabError(f"{name} {problem}. Sweep afresh, and overlay the two.")
+        raise TilelabError(f"{name} {problem}. Run the sweep again, and overlay the two.")
 
     def forget(self, points: Collection[Point]) -> None:
         for point in points:
@@ -54,11 +54,11 @@ class Bench:
         self, points: Collection[Point], traced: Collection[Point] = (), again: bool = False
     ) -> Plan:
         """What `run` would do, after `forget` if `again`. It makes no call to the GPU."""
-        room = replace(self._room, max_seconds=self.max_seconds)
+        limits = replace(self._limits, max_seconds=self.max_seconds)
         known = self.known.measured.copy()  # another panel's thread may be adding to it
         if again:
             known = {point: found for point, found in known.items() if point not in points}
-        return estimate.plan(points, room, known, traced)
+        return estimate.plan(points, limits, known, traced)
 
     def result(self, points: Collection[Point]) -> Sweep:
         return self.known.only(points, otherwise=UNREACHED)
@@ -75,52 +75,54 @@ class Bench:
             raise TilelabError("Another sweep is using the GPU. Wait for it to end, or stop it.")
         try:
             if (sources := source_digests()) != self.known.sources:
-                self.known = Sweep(self._probe.machine(), sources=sources)
+                self.known = Sweep(self._measurer.machine(), sources=sources)
             self.known.left_out.clear()
-            self._room = self._probe.room()
-            room = replace(self._room, max_seconds=max_seconds or self.max_seconds)
+            self._limits = self._measurer.limits()
+            limits = replace(self._limits, max_seconds=max_seconds or self.max_seconds)
             for point in sorted(set(points)):
                 if estimate.needs_work(point, self.known.measured, traced):
                     begin(str(point))
-                    self._take(point, point in traced, room)
+                    self._take(point, point in traced, limits)
         except BaseException as error:
-            traceback.clear_frames(error.__traceback__)  # a notebook keeps them, and their images
+            drop_frames(error)
             raise
         finally:
-            self._probe.release()
+            self._measurer.release()
             self._lock.release()
         return self.result(points)
 
-    def _take(self, point: Point, traced: bool, room: estimate.Room) -> None:
+    def _take(self, point: Point, traced: bool, limits: estimate.Limits) -> None:
         # Judged only now, because the smaller points before it have corrected its estimate.
         measured = self.known.measured
-        if reason := estimate.why_not(point, room, measured):
+        if reason := estimate.why_not(point, limits, measured):
             self.known.left_out[point] = reason
             return
         try:
             if point not in measured:
-                measured[point] = self._probe.measure(point, estimate.run_ms(point, room, measured))
+                measured[point] = self._measurer.measure(
+                    point, estimate.run_ms(point, limits, measured)
+                )
             if traced:
-                measured[point] = replace(measured[point], timeline=self._probe.trace(point))
+                measured[point] = replace(measured[point], timeline=self._measurer.trace(point))
         except NotEnoughMemoryError as error:  # someone else took the memory meanwhile
             self.known.left_out[point] = str(error)
 
 
 def run_with_progress(
-    bench: Bench,
+    runner: Runner,
     points: Collection[Point],
     traced: Collection[Point] = (),
     max_seconds: float | None = None,
 ) -> Sweep:
-    todo = sum(estimate.needs_work(point, bench.known.measured, traced) for point in points)
+    todo = sum(estimate.needs_work(point, runner.known.measured, traced) for point in points)
     with Progress(todo) as progress:
-        return bench.run(points, traced, progress.begin, max_seconds)
+        return runner.run(points, traced, progress.begin, max_seconds)
 
 
 @cache
-def shared_bench() -> Bench:
-    """The bench behind every panel and `sweep` call in this process. It needs a GPU."""
-    return Bench(Probe())
+def shared_runner() -> Runner:
+    """The runner behind every panel and `sweep` call in this process. It needs a GPU."""
+    return Runner(Measurer())
 
 
 def sweep(
@@ -136,14 +138,23 @@ def sweep(
 ) -> Sweep:
     """Check and time every combination on this GPU. Each axis is a number, or several.
 
-    A point that would not fit in memory, or whose one run would outlast `max_seconds`, is in
-    `left_out` with the reason. Points that this process has measured, even in a sweep that was
-    interrupted, are not measured again unless `reuse` is false.
+    A point that would not fit in memory or in time is in the result's `left_out`, with the reason.
+
+    Args:
+        steps: the numbers of the steps.
+        tiles: each image is this many tiles wide and tall.
+        images: how many images a run takes.
+        tile: the tile width: 8, 16 or 32.
+        streams: how many streams step 6 has, each with its own thread.
+        timelines: whether to profile each point too.
+        max_seconds: leave out a point whose one run would take longer.
+        reuse: whether to keep the points that this process has measured already, even in a sweep
+            that was interrupted.
     """
     points = grid(steps, tiles, images, tile, streams)
     if not (isinstance(max_seconds, Real) and max_seconds > 0):
         raise WorkloadError(f"max_seconds is {max_seconds!r}. Give a number above 0.")
-    bench = shared_bench()
+    runner = shared_runner()
     if not reuse:
-        bench.forget(points)
-    return run_with_progress(bench, points, set(points) if timelines else (), max_seconds)
+        runner.forget(points)
+    return run_with_progress(runner, points, set(points) if timelines else (), max_seconds)

@@ -9,7 +9,6 @@ import ipywidgets as widgets
 from tilelab.errors import TilelabError
 from tilelab.plots.sweeps.view import NAMES, View
 from tilelab.steps import STEPS
-from tilelab.steps.points import step_label
 
 
 def _look() -> dict[str, Any]:
@@ -22,7 +21,7 @@ def _control(name: str, start: View) -> widgets.ValueWidget:
         options = [(NAMES[axis], axis) for axis in ("tiles", "images")]
         return widgets.Dropdown(options=options, value=value, description="Curves along", **_look())
     if name == "step":  # the first step has no step before it, and no ranges to trace
-        steps = [(step_label(step), step) for step in STEPS if step > 1]
+        steps = [(STEPS[step].title, step) for step in STEPS if step > 1]
         return widgets.Dropdown(options=steps, value=value, description="Map and trace", **_look())
     scale = start.scales[name]
     nearest = min(scale, key=lambda each: abs(each - value))
@@ -39,7 +38,7 @@ class Controls:
         self.steps = {
             step: widgets.Checkbox(
                 value=step in start.steps,
-                description=step_label(step),
+                description=STEPS[step].title,
                 indent=False,
                 layout={"width": "auto", "margin": "2px 16px 2px 4px"},
             )

@@ -13,13 +13,14 @@ from typing import Any
 import ipywidgets as widgets
 
 from tilelab import gpu
-from tilelab.bench.sweeps.runner import Bench, shared_bench
+from tilelab.bench.sweeps.runner import Runner, shared_runner
 from tilelab.course.sweeps.controls import Controls
 from tilelab.errors import FormatError, TilelabError
 from tilelab.plots.sweeps.pages import LESSONS, Page
 from tilelab.plots.sweeps.view import View, scales_of
-from tilelab.replay.grid import recorded_grid
-from tilelab.steps.points import Point, Sweep, counted
+from tilelab.replay.measurements import recorded_grid
+from tilelab.steps.points import Point, Sweep
+from tilelab.text import counted
 
 WIDGET_MIME = "application/vnd.jupyter.widget-view+json"
 BLUE, AMBER, RED = "0,114,178", "230,159,0", "213,94,0"
@@ -48,16 +49,16 @@ def _failure(error: Exception) -> str:
 
 
 class Panel:
-    """Measures with `bench` when Run is pressed. Without a bench it explores the recorded grid.
+    """Measures with `runner` when Run is pressed. Without a runner it explores the recorded grid.
 
     `result` is the sweep in the picture, once there has been a run.
     """
 
-    def __init__(self, page: Page, bench: Bench | None) -> None:
+    def __init__(self, page: Page, runner: Runner | None) -> None:
         self.result: Sweep | None = None
-        self._page, self._bench = page, bench
+        self._page, self._runner = page, runner
         self._stopping, self._running = threading.Event(), False
-        start = page.start if bench else _within(page.start, recorded_grid())
+        start = page.start if runner else _within(page.start, recorded_grid())
         self.controls = Controls(page.controls, start, self._estimate)
         self.run_button = widgets.Button(description="Run", button_style="primary")
         self.stop_button = widgets.Button(description="Stop", layout={"display": "none"})
@@ -65,7 +66,7 @@ class Panel:
         self.progress = widgets.IntProgress(layout={"visibility": "hidden", "width": "220px"})
         self.status, self.outcome = widgets.HTML(), widgets.HTML()
         self.picture = widgets.Image(format="png", layout={"max_width": "100%", "margin": "0"})
-        buttons = [self.run_button, self.stop_button, *[self.again] * bool(bench), self.progress]
+        buttons = [self.run_button, self.stop_button, *[self.again] * bool(runner), self.progress]
         parts = [widgets.HBox(buttons), self.status, self.outcome, widgets.Box([self.picture])]
         self.widget = widgets.VBox([*self.controls.rows, *parts])
         self.picture.layout.object_fit = "contain"
@@ -78,7 +79,7 @@ class Panel:
         with suppress(FormatError):  # a GPU needs no recording
             recorded = recorded_grid()
             self._draw(recorded, _within(page.start, recorded))
-            if bench:
+            if runner:
                 self.outcome.value = _box(
                     AMBER, "This picture is a recording. Press Run for yours."
                 )
@@ -95,13 +96,13 @@ class Panel:
         """Say what Run would do. This is all that a control sets off."""
         try:
             view = self.controls.view()
-            if not self._bench:
+            if not self._runner:
                 text = (
                     "No GPU here, so the controls offer the points of a recording. Run draws them."
                 )
                 self.status.value = _box(AMBER, text)
                 return
-            plan = self._bench.plan(
+            plan = self._runner.plan(
                 self._page.points(view), self._page.traced(view), self.again.value
             )
             self.status.value = _box(BLUE, str(plan))
@@ -111,13 +112,13 @@ class Panel:
     def _clicked(self) -> None:
         if self._running:
             return
-        # JupyterLab can deliver clicks on a thread that interrupts never reach. There, the work
-        # moves aside so that Stop can be heard. Colab shows no updates from such a thread, but it
-        # delivers clicks on the main one, where interrupting works.
-        aside = threading.current_thread() is not threading.main_thread()
+        # JupyterLab can deliver clicks on a thread that interrupts never reach. There, the sweep
+        # runs in a background thread, so that a click on Stop is handled meanwhile. Colab shows no
+        # updates from such a thread, but delivers clicks on the main one, where interrupts work.
+        in_background = threading.current_thread() is not threading.main_thread()
         self._stopping.clear()
-        self._set_running(True, stoppable=aside)
-        if aside:
+        self._set_running(True, stoppable=in_background)
+        if in_background:
             threading.Thread(target=self._run, name="sweep", daemon=True).start()
         else:
             self._run()
@@ -133,8 +134,8 @@ class Panel:
         try:
             self.outcome.value, self.progress.value = "", 0
             view = self.controls.view()
-            if self._bench:
-                result, said = self._measure(self._bench, view)
+            if self._runner:
+                result, said = self._measure(self._runner, view)
             else:
                 result = recorded_grid().only(self._page.points(view), "not in the recording")
                 said = f"{result.origin}: {counted(len(result.measured), 'point')}."
@@ -150,11 +151,11 @@ class Panel:
             self._estimate()
             self._set_running(False)
 
-    def _measure(self, bench: Bench, view: View) -> tuple[Sweep, str]:
+    def _measure(self, runner: Runner, view: View) -> tuple[Sweep, str]:
         points, traced = self._page.points(view), self._page.traced(view)
         if self.again.value:
-            bench.forget(points)
-        reused = len(bench.plan(points, traced).reused)
+            runner.forget(points)
+        reused = len(runner.plan(points, traced).reused)
         self.progress.max = len(points) - reused + 1  # the last piece is the drawing
 
         def begin(what: str) -> None:
@@ -164,9 +165,9 @@ class Panel:
             self.status.value = _box(BLUE, f"Measuring {what}…")
 
         try:
-            result, ending = bench.run(points, traced, begin), ""
+            result, ending = runner.run(points, traced, begin), ""
         except KeyboardInterrupt:
-            result, ending = bench.result(points), " Stopped: Run goes on from here."
+            result, ending = runner.result(points), " Stopped: Run goes on from here."
         new = counted(len(result.measured) - reused, "new point")
         return result, f"{result.origin}: {new}, {reused} reused.{ending}"
 
@@ -181,7 +182,7 @@ def _within(view: View, recorded: Sweep) -> View:
 
 
 def panel(lesson: int) -> Panel:
-    """The sweep panel of a lesson, from 1 to 6. It measures nothing until Run is pressed."""
+    """The sweep panel of lesson number `lesson`, 1 to 6. Only Run measures."""
     if not isinstance(lesson, int) or lesson not in LESSONS:
         raise TilelabError(f"There is no panel {lesson!r}. Choose a lesson from 1 to 6.")
-    return Panel(LESSONS[lesson], shared_bench() if gpu.has_gpu() else None)
+    return Panel(LESSONS[lesson], shared_runner() if gpu.has_gpu() else None)

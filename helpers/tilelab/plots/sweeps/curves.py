@@ -11,10 +11,11 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, NullLoca
 
 from tilelab.plots import style
 from tilelab.plots.sweeps.view import NAMES, View
-from tilelab.steps.points import STREAMS_STEP, Point, Sweep, counted, step_label
+from tilelab.steps import STEPS, Step
+from tilelab.steps.points import Point, Sweep
+from tilelab.text import counted
 
 TIME, SPEEDUP, THROUGHPUT = "Time", "Speedup", "Throughput"
-STEP_MARKERS = {1: "v", 2: "^", 3: "s", 4: "D", 5: "P", 6: "o"}
 WIDTH_LOOKS = {8: (style.GREEN, "^"), 16: (style.ORANGE, "s"), 32: (style.BLUE, "o")}
 
 Value = tuple[float, float, float]  # the median, between the ends of its spread
@@ -51,7 +52,7 @@ def _uncrowded(xs: Sequence[int]) -> list[str]:
     return [str(x) if x in kept else "" for x in xs]
 
 
-def dress(axes: Axes, along: str, xs: Sequence[int], quantity: str, has_data: bool) -> None:
+def format_axes(axes: Axes, along: str, xs: Sequence[int], quantity: str, has_data: bool) -> None:
     """Scales, ticks and units for a chart of `quantity`."""
     axes.set_xlim(xs[0] / 1.25, xs[-1] * 1.25)
     axes.set_xscale("log")
@@ -75,7 +76,7 @@ def dress(axes: Axes, along: str, xs: Sequence[int], quantity: str, has_data: bo
         axes.yaxis.set_minor_formatter(NullFormatter())
 
 
-def entitle(axes: Axes, title: str, detail: str) -> None:
+def set_titles(axes: Axes, title: str, detail: str) -> None:
     """A title, and under it in small print what the chart holds fixed."""
     axes.set_title(title, pad=17)
     small: dict[str, Any] = {"ha": "center", "va": "bottom", "size": 9, "color": "#555555"}
@@ -103,8 +104,8 @@ class Curves:
             if self.by_width:
                 axis, label, (colour, marker) = "tile", f"tile width {key}", WIDTH_LOOKS[key]
             else:
-                axis, label = "step", step_label(key)
-                colour, marker = style.STEP_COLOURS[key], STEP_MARKERS[key]
+                axis, label = "step", STEPS[key].title
+                colour, marker = STEPS[key].colour, STEPS[key].marker
             points = [view.point(**{axis: key, view.along: x}) for x in view.upto(view.along)]
             yield {"label": label, "color": colour, "marker": marker}, points
 
@@ -123,7 +124,7 @@ class Curves:
             line = [value(sweep, point, self.quantity, view.steps[0]) for point in points]
             draw_line(axes, xs, line, **look)
             values += line
-        dress(axes, view.along, xs, self.quantity, any(values))
+        format_axes(axes, view.along, xs, self.quantity, any(values))
         note_gaps(axes, values.count(None))
         title = self.quantity
         if self.by_width:
@@ -131,8 +132,8 @@ class Curves:
         if self.quantity == SPEEDUP:
             title += f" over step {view.steps[0]}"
         fixed = {"tiles", "images"} | (set() if self.by_width else {"tile"})
-        fixed |= {"streams"} if STREAMS_STEP in view.steps else set()
-        entitle(axes, title, view.describe(*fixed - {view.along}))
+        fixed |= {"streams"} if view.has_streams else set()
+        set_titles(axes, title, view.describe(*fixed - {view.along}))
         if self.legend and self.quantity == SPEEDUP:  # level lines leave no corner free
             low, high = axes.get_ylim()
             axes.set_ylim(low, high * (high / low) ** 0.12 if any(values) else high)
@@ -143,14 +144,20 @@ class Curves:
 
 
 class Streams:
-    """Step 6 on the chosen workload with each number of streams, against step 5."""
+    """The chosen workload with each number of streams, against the last step without them."""
+
+    def _steps(self, view: View) -> tuple[Step, Step]:
+        """That step, and the chosen one if it has streams, or else the first that has."""
+        first = min(number for number, step in STEPS.items() if step.streams)
+        return STEPS[first - 1], STEPS[view.step if STEPS[view.step].streams else first]
 
     def _counts(self, view: View) -> list[int]:
         return sorted({min(count, view.images) for count in view.scales["streams"]})
 
     def points(self, view: View) -> list[Point]:
-        many = [view.point(step=STREAMS_STEP, streams=count) for count in self._counts(view)]
-        return [view.point(step=STREAMS_STEP - 1), *many]
+        one, several = (step.number or 0 for step in self._steps(view))
+        many = [view.point(step=several, streams=count) for count in self._counts(view)]
+        return [view.point(step=one), *many]
 
     def traced(self, view: View) -> list[Point]:
         return []
@@ -158,14 +165,13 @@ class Streams:
     def draw(self, figure: FigureBase, sweep: Sweep, view: View) -> None:
         axes, counts = figure.subplots(), self._counts(view)
         before, *values = (value(sweep, point, TIME) for point in self.points(view))
-        colour, label = style.STEP_COLOURS[STREAMS_STEP], step_label(STREAMS_STEP)
-        draw_line(axes, counts, values, color=colour, marker="o", label=label)
+        one, several = self._steps(view)
+        draw_line(axes, counts, values, color=several.colour, marker="o", label=several.title)
         if before:
-            colour, label = style.STEP_COLOURS[STREAMS_STEP - 1], step_label(STREAMS_STEP - 1)
-            axes.axhline(before[1], color=colour, linestyle="--", label=label)
+            axes.axhline(before[1], color=one.colour, linestyle="--", label=one.title)
         slowest = max((each[2] for each in (before, *values) if each), default=1)
         axes.set(xticks=counts, xlabel="streams, each with its thread", ylabel="time (ms)")
         axes.set(xlim=(0.5, counts[-1] + 0.5), ylim=(0, 1.1 * slowest))
         note_gaps(axes, values.count(None))
-        entitle(axes, "How many streams?", view.describe("images", "tiles", "tile"))
+        set_titles(axes, "How many streams?", view.describe("images", "tiles", "tile"))
         axes.legend(fontsize=9, frameon=False, loc="lower left")

@@ -1,16 +1,18 @@
 """Heat maps over tiles and images, of what one step gains on the step before it."""
 
 from dataclasses import dataclass, replace
-from math import ceil, log10, nan
+from math import log10, nan
 
 import numpy as np
 from matplotlib.figure import FigureBase
 from matplotlib.patches import Rectangle
 
+from tilelab.measure.results import Measurement
 from tilelab.plots import style
-from tilelab.plots.sweeps.curves import entitle
+from tilelab.plots.sweeps.curves import set_titles
 from tilelab.plots.sweeps.view import NAMES, View
-from tilelab.steps.points import STREAMS_STEP, Measurement, Point, Sweep
+from tilelab.steps import STEPS
+from tilelab.steps.points import Point, Sweep
 
 Cell = tuple[float, str]  # a shade, from red below 0 to blue above, and the text on it
 
@@ -24,9 +26,8 @@ def gain(before: Measurement, after: Measurement) -> Cell:
 
 def payback(before: Measurement, after: Measurement) -> Cell:
     """After how many runs the time saved has covered the extra set-up. Sooner is darker."""
-    if not after.beats(before):
+    if not (runs := after.runs_to_repay(before)):
         return 0, "no gain"
-    runs = max(1, ceil((after.setup_ms - before.setup_ms) / (before.ms - after.ms)))
     return runs**-0.5, f"{runs:,}"
 
 
@@ -71,9 +72,9 @@ class HeatMap:
             axis.set_ticks(range(len(view.upto(name))), [str(each) for each in view.upto(name)])
             axis.set_label_text(NAMES[name])
         axes.grid(False)
-        fixed = view.describe("tile", *["streams"] * (view.step == STREAMS_STEP))
+        fixed = view.describe("tile", *["streams"] * (STEPS[view.step].streams))
         if self.repaying:
-            entitle(axes, f"Runs that repay the set-up of step {view.step}", fixed)
+            set_titles(axes, f"Runs that repay the set-up of step {view.step}", fixed)
         else:
             title = f"Gain of step {view.step} over step {view.step - 1}"
-            entitle(axes, title, f"{fixed}; in brackets: within the noise")
+            set_titles(axes, title, f"{fixed}; in brackets: within the noise")

@@ -10,9 +10,10 @@ from tilelab import plots
 from tilelab.measure.spans import KERNELS, Timeline
 from tilelab.measure.timing import time_text
 from tilelab.plots import style
-from tilelab.plots.sweeps.curves import entitle
+from tilelab.plots.sweeps.curves import set_titles
 from tilelab.plots.sweeps.view import View
-from tilelab.steps.points import STREAMS_STEP, Point, Sweep
+from tilelab.steps import STEPS
+from tilelab.steps.points import Point, Sweep
 
 
 def _timeline(sweep: Sweep, point: Point) -> Timeline | None:
@@ -30,7 +31,7 @@ class Lanes:
     def draw(self, figure: FigureBase, sweep: Sweep, view: View) -> None:
         point = view.point()
         if timeline := _timeline(sweep, point):
-            fixed = ["images", "tiles", "tile", *["streams"] * (view.step == STREAMS_STEP)]
+            fixed = ["images", "tiles", "tile", *["streams"] * (STEPS[view.step].streams)]
             label = f"{timeline.label} · {view.describe(*fixed)}"
             origin = "recorded" if sweep.recorded else timeline.origin
             plots.draw_timeline(figure, replace(timeline, label=label, origin=origin))
@@ -71,4 +72,6 @@ class Shares:
         axes.set(xlim=(0, 1), ylim=(len(labels) - 0.5, -0.5))
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.grid(False)
-        entitle(axes, f"Where step {view.step} spends its time", view.describe("images", "tiles"))
+        set_titles(
+            axes, f"Where step {view.step} spends its time", view.describe("images", "tiles")
+        )

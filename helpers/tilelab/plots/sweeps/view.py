@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from tilelab.steps import STEPS
 from tilelab.steps.points import AXES, Point
 
 Scales = Mapping[str, tuple[int, ...]]  # for each axis, the values on offer, in rising order
@@ -32,6 +33,10 @@ class View:
     tile: int = 32
     streams: int = 3
     along: str = "tiles"
+
+    @property
+    def has_streams(self) -> bool:
+        return any(STEPS[step].streams for step in self.steps)
 
     def point(self, **changes: int) -> Point:
         """The chosen point, or a neighbour of it."""

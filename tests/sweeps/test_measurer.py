@@ -1,10 +1,10 @@
-"""What the probe asks of the harness. test_on_gpu.py runs the two together."""
+"""What the measurer asks of the harness. test_on_gpu.py runs the two together."""
 
 import numpy as np
 import pytest
 
 from tilelab import reference, steps
-from tilelab.bench.sweeps.probe import Probe
+from tilelab.bench.sweeps.measurer import Measurer
 from tilelab.course.sweeps import Point
 from tilelab.measure.results import Rung
 from tilelab.measure.timing import Timing
@@ -24,9 +24,9 @@ def answer_with(monkeypatch, *series):
 
 def test_each_point_gets_its_own_workload_and_its_reference(monkeypatch):
     points = [Point(8, 4, 1, 6), Point(8, 4, 5, 6, 2), Point(8, 4, 2, 3), Point(16, 2, 2, 3)]
-    calls, probe = answer_with(monkeypatch, *[(1, 1, 1)] * 4), Probe()
+    calls, measurer = answer_with(monkeypatch, *[(1, 1, 1)] * 4), Measurer()
     for point in points:
-        probe.measure(point, estimate_ms=1)
+        measurer.measure(point, estimate_ms=1)
     assert [call[3] for call in calls] == [1, 2, 2, 2]
     for point, (step, images, tile, _, expected, _) in zip(points, calls, strict=True):
         assert (step, tile) == (point.step, point.tile)
@@ -39,4 +39,4 @@ def test_each_point_gets_its_own_workload_and_its_reference(monkeypatch):
 )
 def test_a_short_series_that_a_stall_cut_off_is_measured_again(monkeypatch, step, first, kept):
     answer_with(monkeypatch, first, (2, 2, 2))
-    assert Probe().measure(Point(8, 1, 1, step), estimate_ms=2).ms == kept
+    assert Measurer().measure(Point(8, 1, 1, step), estimate_ms=2).ms == kept

@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from sweeps.stand_in import COLAB, StandIn, swept
-from tilelab.bench.sweeps import runner as bench
-from tilelab.bench.sweeps.runner import Bench
+from tilelab.bench.sweeps import runner
+from tilelab.bench.sweeps.runner import Runner
 from tilelab.course import sweeps
 from tilelab.course.sweeps import Point
 from tilelab.errors import NoGpuError, TilelabError, WrongResultError
@@ -15,70 +15,70 @@ POINTS = grid((3, 4), (4, 16, 32), 1, 32)
 
 
 def test_only_new_points_and_new_timelines_are_measured():
-    probe = StandIn()
-    running = Bench(probe)
+    measurer = StandIn()
+    running = Runner(measurer)
     running.run(POINTS[:4])
     assert running.plan(POINTS).reused == POINTS[:4]
     for _ in range(2):
         result = running.run(POINTS, traced=POINTS[:1])
-    assert probe.asked("measure") == POINTS
-    assert probe.asked("trace") == POINTS[:1]
+    assert measurer.asked("measure") == POINTS
+    assert measurer.asked("trace") == POINTS[:1]
     assert [bool(each.timeline) for each in result.measured.values()] == [True] + [False] * 5
 
 
 @pytest.mark.parametrize("ending", [KeyboardInterrupt(), WrongResultError("wrong")], ids=repr)
 def test_measured_points_survive_an_early_end(ending):
-    probe = StandIn()
-    probe.failures[3] = ending
-    running = Bench(probe)
+    measurer = StandIn()
+    measurer.failures[3] = ending
+    running = Runner(measurer)
     with pytest.raises(type(ending)):
         running.run(POINTS)
-    assert probe.calls[-1] == ("release", None)
+    assert measurer.calls[-1] == ("release", None)
     partial = running.result(POINTS)
     assert list(partial.measured) == POINTS[:2]
-    assert set(partial.left_out.values()) == {bench.UNREACHED}
+    assert set(partial.left_out.values()) == {runner.UNREACHED}
     assert list(running.run(POINTS).measured) == POINTS
-    assert probe.asked("measure") == POINTS[:3] + POINTS[2:]
+    assert measurer.asked("measure") == POINTS[:3] + POINTS[2:]
 
 
 def test_running_out_of_memory_costs_one_point_and_only_for_that_run():
-    probe = StandIn()
-    probe.failures[2] = NotEnoughMemoryError("ran out of GPU memory")
-    running = Bench(probe)
+    measurer = StandIn()
+    measurer.failures[2] = NotEnoughMemoryError("ran out of GPU memory")
+    running = Runner(measurer)
     assert running.run(POINTS).left_out == {POINTS[1]: "ran out of GPU memory"}
     assert running.run(POINTS).left_out == {}
 
 
-def test_free_memory_is_read_afresh_for_each_run():
-    probe = StandIn()
-    running = Bench(probe)
-    probe.offered = replace(COLAB, host_bytes=1 << 20)
+def test_free_memory_is_read_again_for_each_run():
+    measurer = StandIn()
+    running = Runner(measurer)
+    measurer.offered = replace(COLAB, host_bytes=1 << 20)
     assert list(running.run(POINTS).left_out) == POINTS[4:]
-    assert probe.asked("measure") == POINTS[:4]
+    assert measurer.asked("measure") == POINTS[:4]
 
 
 def test_a_slow_gpu_is_found_out_on_small_points_and_never_given_large_ones():
     points = grid(1, (4, 16, 32, 64), 1, 32)
-    probe = StandIn(slowness=200)
-    running = Bench(probe)
+    measurer = StandIn(slowness=200)
+    running = Runner(measurer)
     assert running.plan(points).left_out == {}
     result = running.run(points)
     assert points[-1] in result.left_out
-    assert result.left_out.keys().isdisjoint([*result.measured, *probe.asked("measure")])
+    assert result.left_out.keys().isdisjoint([*result.measured, *measurer.asked("measure")])
     assert max(each.ms for each in result.measured.values()) < 10_000
 
 
 def test_points_of_older_code_are_not_reused(monkeypatch):
-    probe = StandIn()
-    running = Bench(probe)
+    measurer = StandIn()
+    running = Runner(measurer)
     running.run(POINTS)
-    monkeypatch.setattr(bench, "source_digests", lambda: {"kernels/gray.cu": "edited"})
+    monkeypatch.setattr(runner, "source_digests", lambda: {"kernels/gray.cu": "edited"})
     assert running.run(POINTS).sources == {"kernels/gray.cu": "edited"}
-    assert probe.asked("measure") == 2 * POINTS
+    assert measurer.asked("measure") == 2 * POINTS
 
 
 def test_two_sweeps_never_share_the_gpu():
-    running = Bench(StandIn())
+    running = Runner(StandIn())
     with pytest.raises(TilelabError, match="Another sweep"):
         running.run(POINTS, begin=lambda what: running.run(POINTS))
     assert list(running.run(POINTS).measured) == POINTS
@@ -93,19 +93,19 @@ def test_two_sweeps_never_share_the_gpu():
     ],
 )
 def test_resuming_never_mixes_machines_or_versions(change, message):
-    running = Bench(StandIn())
+    running = Runner(StandIn())
     with pytest.raises(TilelabError, match=f"old.json .*{message}"):
         running.resume(replace(swept(POINTS), **change), "old.json")
     assert running.known.measured == {}
 
 
 def test_the_function_reuses_points_unless_told_not_to(monkeypatch):
-    probe = StandIn()
-    running = Bench(probe)
-    monkeypatch.setattr(bench, "shared_bench", lambda: running)
+    measurer = StandIn()
+    running = Runner(measurer)
+    monkeypatch.setattr(runner, "shared_runner", lambda: running)
     for reuse in True, True, False:
         result = sweeps.sweep(steps=(1, 5), tiles=250, images=3, reuse=reuse)
-    assert probe.asked("measure") == 2 * [Point(32, 250, 3, 5)]
+    assert measurer.asked("measure") == 2 * [Point(32, 250, 3, 5)]
     origin, _, _, slow, fast = repr(result).splitlines()
     assert origin == "Measured on Made-up GPU, 2026-01-01"
     assert "left out" in slow and "the limit is 10 s" in slow

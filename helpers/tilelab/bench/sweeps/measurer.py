@@ -3,19 +3,21 @@
 import numpy as np
 
 from tilelab import reference, steps
-from tilelab.bench.sweeps.estimate import BUDGET_S, SERIAL_STEPS, Room
+from tilelab.bench.sweeps.estimate import BUDGET_S, Limits
 from tilelab.images import make_image
 from tilelab.measure.machine import Machine, this_machine
-from tilelab.measure.memory import free_host_bytes
+from tilelab.measure.memory import free_gpu_bytes, free_host_bytes
+from tilelab.measure.results import Measurement
 from tilelab.measure.spans import Timeline
-from tilelab.steps.points import Measurement, Point
+from tilelab.steps import STEPS
+from tilelab.steps.points import Point
 from tilelab.steps.workers import Workers
 
 SPREAD_RUNS = 4
 LONGEST_REPEATS_S = 2.0
 
 
-class Probe:
+class Measurer:
     """Measures points on this GPU. It keeps the images of one size until `release`."""
 
     def __init__(self, budget_s: float = BUDGET_S) -> None:
@@ -26,30 +28,32 @@ class Probe:
     def machine(self) -> Machine:
         return this_machine()
 
-    def room(self) -> Room:
+    def limits(self) -> Limits:
         import cupy as cp
 
-        device = cp.cuda.Device()
-        has = device.attributes
+        has = cp.cuda.Device().attributes
         sms, threads = has["MultiProcessorCount"], has["MaxThreadsPerMultiProcessor"]
-        return Room.of(free_host_bytes(), device.mem_info[0], sms, threads)
+        return Limits.of(free_host_bytes(), free_gpu_bytes(), sms, threads)
 
     def measure(self, point: Point, estimate_ms: float) -> Measurement:
         images, expected = self._inputs(point)
         for _ in range(2):
             budget_s = self._budget_s
-            if point.step not in SERIAL_STEPS:  # those hardly vary; the others need a spread
+            if not STEPS[point.step].slow_kernel:  # those hardly vary; the others need a spread
                 budget_s = max(budget_s, min(SPREAD_RUNS * estimate_ms / 1000, LONGEST_REPEATS_S))
-            rung = steps.measure(point.step, images, point.tile, point.workers, expected, budget_s)
-            times, runs = rung.timing, len(rung.timing.samples_ms)
-            if point.step in SERIAL_STEPS or runs > 2 or times.ms > 1000 * LONGEST_REPEATS_S / 3:
+            found = steps.measure(point.step, images, point.tile, point.workers, expected, budget_s)
+            if (
+                STEPS[point.step].slow_kernel
+                or found.runs > 2
+                or found.ms > 1000 * LONGEST_REPEATS_S / 3
+            ):
                 break
-            estimate_ms = times.ms  # a stall spent the budget, and would pass for the median
-        return Measurement(times.ms, times.low, times.high, times.wall_ms, rung.setup_ms, runs)
+            estimate_ms = found.ms  # a stall spent the budget, and would pass for the median
+        return found
 
     def trace(self, point: Point) -> Timeline:
         images, expected = self._inputs(point)
-        budget_s = max(self._budget_s, 0.02 if point.step in SERIAL_STEPS else 0.2)
+        budget_s = max(self._budget_s, 0.02 if STEPS[point.step].slow_kernel else 0.2)
         return steps.timeline(point.step, images, point.tile, point.workers, expected, budget_s)
 
     def release(self) -> None:

@@ -13,6 +13,10 @@ from PIL import Image
 
 from tilelab.images import photo
 from tilelab.plots import style
+from tilelab.plots.bars import bars
+from tilelab.plots.gallery import before_and_after
+
+__all__ = ["PixelOwner", "bars", "before_and_after"]
 
 WIDGET_MIME = "application/vnd.jupyter.widget-view+json"
 WARP = 32
