@@ -133,7 +133,7 @@ def interpret(result: ChildResult, name: str, machine: Machine) -> KernelMetrics
         )
     if result.status == "raised" or "LaunchFailed" in errors:
         raise TilelabError(f"{name} failed: {result.error or errors} Fix it before profiling it.")
-    rows = csv.DictReader(line for line in lines if line.startswith('"ID"') or line[1:2] == "0")
+    rows = csv.DictReader(line for line in lines if line.startswith(('"ID",', '"0",')))
     found = {row["Metric Name"]: row["Metric Value"].replace(",", "") for row in rows}
     try:
         percentages = {ours: float(found[theirs]) for theirs, ours in PERCENTAGES.items()}
