@@ -1,6 +1,7 @@
 """Where the course's files are, and how tilelab stores its own."""
 
 import json
+import os
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,13 +21,23 @@ NOTEBOOKS = ROOT / "notebooks"
 
 @contextmanager
 def replacing(path: str | Path) -> Iterator[Path]:
-    """Yield a temporary path that takes the place of `path` only once it is written whole."""
+    """Yield a temporary path that takes the place of `path` only once it is whole on the disk.
+
+    Write to it through Python's own files, as `write_bytes` does. A library that writes from C
+    may miss a full disk (`np.save` does), so have it write to an `io.BytesIO` first.
+    """
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{uuid.uuid4().hex[:12]}{path.suffix}")
     try:
         yield temporary
+        with temporary.open("r+b") as file:
+            os.fsync(file.fileno())  # a network disk or a quota may report "full" only now
         temporary.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(temporary)):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
     finally:
         temporary.unlink(missing_ok=True)
 
@@ -42,7 +53,7 @@ def save_json(
 
 
 def load_json(path: str | Path, kind: str, version: int, parse: Callable[[dict[str, Any]], T]) -> T:
-    """Read what `save_json` stored, up to format `version`, or refuse the file by name."""
+    """Read what `save_json` stored, up to format `version`, or raise `FormatError`."""
     try:
         document = json.loads(Path(path).read_bytes())
     except OSError as error:

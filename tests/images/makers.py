@@ -66,7 +66,8 @@ def bmp(data, width, height, bits, palette=(), compression=0, profile=b""):
     """A BMP with a version 5 header around rows, or run-length codes, that are ready."""
     colours = b"".join(bytes([*map(int, colour[::-1]), 0]) for colour in palette)
     start = 14 + 124 + len(colours)
-    header = struct.pack("<IiiHHII8xI", 124, width, height, 1, bits, compression, 0, len(palette))
+    fields = width, height, 1, bits, compression, len(data), len(palette)
+    header = struct.pack("<IiiHHII8xI", 124, *fields)
     header = header.ljust(56, b"\0") + (b"DEBM" if profile else b"BGRs")
     header = header.ljust(112, b"\0") + struct.pack("<II4x", start - 14 + len(data), len(profile))
     size = start + len(data) + len(profile)

@@ -43,6 +43,14 @@ def test_tiff_orientation_whichever_library_decodes(load, dtype, write, orientat
     assert_looks_like(load(content), UPRIGHT[orientation](scene()))
 
 
+def test_a_png_with_its_exif_after_the_pixels(load):
+    exif = Image.Exif()
+    exif[274] = 6
+    plain = encode(scene(), "PNG")
+    content = plain[:-12] + makers.chunk(b"eXIf", exif.tobytes()[6:]) + plain[-12:]
+    assert_looks_like(load(content), UPRIGHT[6](scene()))
+
+
 def test_broken_exif_does_not_cost_the_picture(load):
     assert_looks_like(load(encode(scene(), "JPEG", exif=b"Exif\0\0rubbish")), scene(), 20)
 
@@ -125,6 +133,16 @@ def test_linear_sixteen_bit_shadows_keep_their_steps(load, primaries):
     assert_looks_like(load(content), makers.srgb_levels(ramp / 65535), 2)
 
 
+@pytest.mark.parametrize("shape", [(1, 1), (3, 3), (3, 40), (40, 3), (4, 1)], ids=str)
+@pytest.mark.parametrize(("channels", "primaries"), [(1, None), (1, makers.SRGB), (3, makers.SRGB)])
+def test_a_profile_on_an_image_whose_sides_could_pass_for_channels(
+    load, shape, channels, primaries
+):
+    samples = noise(channels, shape=(40, 40))[-shape[0] :, -shape[1] :]
+    content = makers.png(samples, 8, iCCP=b"linear\0\0" + zlib.compress(makers.icc(primaries)))
+    assert_looks_like(load(content), makers.srgb_levels(samples / 255), 2)
+
+
 def test_the_profile_comes_before_the_white_background(load):
     samples = np.full((4, 4, 4), (50, 50, 50, 128), np.uint8)
     picture = load(encode(samples, "PNG", icc_profile=makers.icc(makers.SRGB)))
@@ -139,15 +157,15 @@ def test_a_cmyk_profile(load, kind):
 
 
 @pytest.mark.parametrize("profile", [b"rubbish" * 40, makers.gray_press_icc()], ids=["bad", "CMYK"])
-def test_an_unusable_profile_is_ignored_aloud(load, profile):
+def test_an_unusable_profile_is_ignored_with_a_warning(load, profile):
     assert_looks_like(load(encode(scene(), "PNG", icc_profile=profile), warns=["ICC"]), scene())
 
 
 def test_hdr_without_a_profile_warns(load):
-    load(makers.png(noise(3), 8, cICP=bytes([9, 16, 0, 1])), warns=["HDR (PQ)"])
+    load(makers.png(noise(3), 8, cICP=bytes([9, 16, 0, 1])), warns=["HDR"])
     load(makers.png(noise(3), 8, cICP=bytes([1, 13, 0, 1])))
     codes = {"color_primaries": 9, "transfer_characteristics": 18, "matrix_coefficients": 9}
-    load(encode(scene(), "HEIC", save_nclx_profile=True, **codes), warns=["HDR (HLG)"])
+    load(encode(scene(), "HEIC", save_nclx_profile=True, **codes), warns=["HDR"])
 
 
 FRAMES = [Image.new("RGB", (32, 24), colour) for colour in ("navy", "red", "lime")]

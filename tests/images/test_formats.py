@@ -128,6 +128,29 @@ def test_tiff_gray_and_colour_plain_and_lzw(load, dtype, write, photometric, byt
     assert_looks_like(load(write(samples, photometric=photometric, byteorder=byteorder)), expected)
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_tiff_with_no_photometric_tag_has_zero_as_black(load, dtype, channels):
+    samples = noise(channels).squeeze().astype(dtype) * dtype(np.iinfo(dtype).max // 255)
+    content = makers.tiff(samples, photometric="rgb" if channels == 3 else "minisblack")
+    assert_looks_like(load(without_photometric(content)), noise(channels))
+
+
+def test_a_fax_with_no_photometric_tag_has_zero_as_white(load):
+    page = Image.fromarray(scene()).convert("1")
+    content = encode(page, "TIFF", compression="group4", tiffinfo={262: 0})
+    assert_looks_like(load(without_photometric(content)), 255 * np.array(page))
+
+
+def without_photometric(content):
+    return content.replace(struct.pack("<HHI", 262, 3, 1), struct.pack("<HHI", 263, 3, 1), 1)
+
+
+def test_float_colour_with_lzw(load):
+    content = makers.lzw_tiff((noise(3) / 255).astype(np.float32), photometric="rgb")
+    assert_looks_like(load(content), noise(3))
+
+
 def test_fax_and_jpeg_inside_tiff(load):
     page = Image.fromarray(scene()).convert("1")
     assert_looks_like(load(encode(page, "TIFF", compression="group4")), 255 * np.array(page))
@@ -164,8 +187,9 @@ PALETTE = np.array([(40 * index % 256, 255 - 16 * index, 7 * index) for index in
 )
 def test_bmp_run_length_codes(load, bits, compression, codes):
     rows = [[0, 0, 0, 0, 0, 0], [0, 0, 6, 7, 0, 0], [1, 2, 1, 3, 4, 5]]
-    content = makers.bmp(bytes.fromhex(codes), 6, 3, bits, PALETTE, compression)
-    assert_looks_like(load(content), PALETTE[rows])
+    palette = PALETTE * (np.arange(16) > 0)[:, None]  # decoders give skipped pixels 0, or black
+    content = makers.bmp(bytes.fromhex(codes), 6, 3, bits, palette, compression)
+    assert_looks_like(load(content), palette[rows])
 
 
 @pytest.mark.parametrize("bits", [4, 8])
@@ -182,6 +206,12 @@ def test_bmp_palettes(load, bits, top_down, palette):
     assert_looks_like(load(content), palette[indices])
 
 
-def test_an_image_of_many_strips(load):
-    samples = noise(3, 65535, (700, 900))
-    assert_looks_like(load(makers.png(samples, 16)), samples / 257)
+def test_an_image_of_many_strips(load, monkeypatch):
+    monkeypatch.setattr("tilelab.images.render.STRIP_PIXELS", 100)
+    assert_looks_like(load(makers.png(noise(3, 65535), 16)), noise(3, 65535) / 257)
+    assert_looks_like(load(encode(noise(3).astype(np.uint8), "BMP")), noise(3))
+
+
+def test_a_sound_file_is_read_in_silence(load, caplog):
+    load(makers.png(noise(3), 8, interlaced=True))  # libpng remarks on every interlaced file
+    assert not caplog.records

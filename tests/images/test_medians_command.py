@@ -1,7 +1,8 @@
 """`tilelab medians`, from its arguments to its files."""
 
-import errno
+import io
 import os
+import resource
 import subprocess
 import sys
 import threading
@@ -15,8 +16,11 @@ from images import makers
 from images.makers import encode, noise, scene
 from tilelab import reference
 from tilelab.cli import main
+from tilelab.errors import TilelabError
+from tilelab.files import replacing
 from tilelab.images import planar
 from tilelab.images.batch import in_parallel
+from tilelab.images.outputs import write_medians
 
 
 @pytest.fixture(autouse=True)
@@ -53,7 +57,7 @@ READERS = {
 def test_every_format_holds_the_reference(medians, kind, backend):
     images = [noise(3, shape=(45 + 20 * n, 70)).astype(np.uint8) for n in range(6)]
     for n, image in enumerate(images):
-        put(f"in/été ${n}.v2.jpg", encode(image, "PNG"))
+        put(f"in/été ${n}.v2.jpg", encode(image, "BMP"))
     status, out, _ = medians(
         "in", "--tile=12", "--out=a/b", f"--format={kind}", "--backend", backend
     )
@@ -174,19 +178,100 @@ def test_a_mistake_in_the_command_is_said_once(medians, words, cause):
     assert sorted(map(str, Path().iterdir())) == ["a.png", "b.png", "nothing"]
 
 
+def result(path):
+    return READERS[Path(path).suffix[1:]](path).item()
+
+
+@pytest.mark.parametrize("kind", READERS)
+def test_a_disk_that_fills_at_the_last_byte_leaves_the_old_result(medians, kind):
+    command = "photo.png", "--tile=1", "--out=out", f"--format={kind}", "--backend=cpu"
+    put("photo.png", encode(scene(), "PNG"))
+    medians(*command)
+    before = {file: file.read_bytes() for file in Path("out").rglob("*") if file.is_file()}
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    room = len(before[Path(f"out/photo.medians.{kind}")]) - 1
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, usual[1]))
+    try:
+        status, _, err = medians(*command)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert status == 1 and f"can't write out/photo.medians.{kind}" in err
+    assert before == {file: file.read_bytes() for file in Path("out").rglob("*") if file.is_file()}
+
+
 @pytest.mark.parametrize(
-    ("error", "expected"), [(OSError(errno.ENOSPC, "No space left"), 1), (KeyboardInterrupt, 130)]
+    ("error", "expected"), [(OSError(28, "No space left"), 1), (KeyboardInterrupt, 130)]
 )
-def test_a_write_that_stops_halfway_leaves_the_old_result(medians, monkeypatch, error, expected):
-    def halfway(path, *_, **__):
-        path.write_text("1,")
-        raise error
+@pytest.mark.parametrize("step", ["fsync", "replace"])
+def test_a_write_that_fails_late_keeps_the_result_and_its_name(medians, step, error, expected):
+    def fail(*arguments):
+        if step == "fsync" or arguments[1] == Path("photo.medians.csv"):
+            raise error
+        os.replace(*arguments)  # noqa: PTH105
 
     put("photo.png", 1)
-    put("out/photo.medians.csv", b"old")
-    monkeypatch.setattr(np, "savetxt", halfway)
-    assert medians("photo.png", "--out", "out", "--format", "csv")[0] == expected
-    assert [file.read_bytes() for file in Path("out").iterdir()] == [b"old"]
+    medians("photo.png", "--format=csv")
+    put("photo.png", 2)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os if step == "fsync" else Path, step, fail)
+        assert medians("photo.png", "--format=csv")[0] == expected
+    assert result("photo.medians.csv") == 1
+    medians("photo.png", "--format=csv")
+    assert result("photo.medians.csv") == 2
+
+
+@pytest.mark.parametrize("kind", READERS)
+@pytest.mark.parametrize("earlier_run", [False, True])
+def test_a_file_that_tilelab_did_not_write_is_kept(medians, kind, earlier_run):
+    put("x.png", 1)
+    if earlier_run:
+        medians("x.png", f"--format={kind}")
+    put(f"x.medians.{kind}", mine := encode(scene(), "PNG"))
+    for _ in range(2):
+        status, out, _ = medians("x.png", f"--format={kind}")
+        assert status == 0 and f"x.png -> x-2.medians.{kind}" in out
+    assert Path(f"x.medians.{kind}").read_bytes() == mine and result(f"x-2.medians.{kind}") == 1
+
+
+@pytest.mark.parametrize("later", READERS)
+@pytest.mark.parametrize("first", READERS)
+def test_a_name_stays_with_its_input_across_runs_and_formats(medians, first, later):
+    put("in/b/IMG.png", 1)
+    medians("in", "--out=out", f"--format={first}")
+    put("in/a/IMG.png", 2)
+    medians("in", "--out=out", f"--format={later}")
+    assert [result(f"out/{stem}.medians.{later}") for stem in ("IMG", "IMG-2")] == [1, 2]
+
+    put("in/IMG-2.png", 3)
+    for freed in Path("out").glob("IMG.*"):
+        freed.unlink()
+    medians("in", "--out=out", f"--format={first}")
+    stems = "IMG", "IMG-2", "IMG-2-2"
+    assert [result(f"out/{stem}.medians.{first}") for stem in stems] == [1, 2, 3]
+
+
+@pytest.mark.parametrize("kind", READERS)
+def test_a_name_that_another_run_takes_meanwhile_is_left_to_it(kind):
+    output = Path(f"x.medians.{kind}")
+    write_medians(output, np.uint8([[1]]), Path("a/x.png"))
+    with pytest.raises(TilelabError, match="taken"):
+        write_medians(output, np.uint8([[2]]), Path("b/x.png"))
+    assert result(output) == 1
+
+
+def test_a_failed_write_names_the_file_and_not_its_temporary_copy():
+    with pytest.raises(OSError, match="No space left: 'ladder.json'"), replacing("ladder.json"):
+        raise OSError(28, "No space left")
+
+
+def test_names_that_the_terminal_cannot_show_are_escaped(monkeypatch):
+    for gray, name in enumerate(["写真.png", os.fsdecode(b"caf\xe9.png"), "メモ.txt"]):
+        put(f"in/{name}", gray if name.endswith("png") else b"words")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(shown := io.BytesIO(), "ascii"))
+    assert main(["medians", "in", "--out=out", "--format=csv"]) == 0
+    sys.stdout.flush()
+    assert rb"in/\u5199\u771f.png -> " in shown.getvalue() and b"Wrote 2 of 2" in shown.getvalue()
+    assert result("out/写真.medians.csv") == 0
 
 
 def test_a_terminal_gets_a_progress_bar(medians, monkeypatch):

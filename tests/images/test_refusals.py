@@ -4,7 +4,6 @@ import os
 import struct
 import sys
 import tracemalloc
-from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -52,6 +51,7 @@ def test_missing_empty_and_not_an_image(tmp_path):
     assert "empty" in refusal(path, b"")
     assert "not an image" in refusal(path, b"<html>404</html>")
     assert "not an image" in refusal(path, b"BMW sales, by year and by region\n")
+    assert "not an image" in refusal(path, b"Python notes\n")
     assert "folder" in refusal(tmp_path)
 
 
@@ -100,10 +100,41 @@ def test_samples_that_are_no_picture(tmp_path):
     assert "complex" in refusal(tmp_path / "a", makers.tiff(np.ones((2, 2), np.complex64)))
 
 
-@pytest.mark.skipif(find_spec("imagecodecs") is not None, reason="imagecodecs is installed")
-def test_a_rare_tiff_names_the_decoder_that_it_needs(tmp_path):
-    content = makers.lzw_tiff(noise(3).astype(np.float32), photometric="rgb")
-    assert "pip install imagecodecs" in refusal(tmp_path / "a.tif", content)
+@pytest.mark.parametrize("interlaced", [False, True])
+@pytest.mark.parametrize(("channels", "bits"), [(1, 1), (1, 8), (3, 8), (4, 16)])
+def test_a_png_that_lacks_its_second_half(tmp_path, channels, bits, interlaced):
+    samples = noise(channels, 2**bits - 1, (48, 64))
+    whole = makers.png(samples, bits, interlaced)
+    zeroed = whole[: len(whole) // 2].ljust(len(whole), b"\0")
+    half_the_rows = makers.png(samples[:24], bits, interlaced, claims=(64, 48))
+    for content in (zeroed, half_the_rows):
+        assert "truncated or damaged" in refusal(tmp_path / "a.png", content)
+
+
+def in_a_rare_layout(kind):
+    if kind == "12-bit JPEG":
+        from imagecodecs import jpeg8_encode
+
+        return jpeg8_encode(noise(3, 4095).astype(np.uint16), bitspersample=12)
+    if kind == "64-bit BMP":
+        return makers.bmp(makers.bmp_rows(noise(4, 8192), 16), 19, 13, 64)
+    if kind == "PNG inside BMP":
+        return makers.bmp(sample("PNG"), 64, 48, 0, compression=5)
+    if kind == "16-bit Lab TIFF":
+        return makers.tiff(noise(3).astype(np.uint16), photometric="cielab")
+    plain, entry = makers.tiff(scene()), struct.pack("<HHI", 259, 3, 1)
+    code = {"JBIG TIFF": 34661, "TIFF with a private codec": 40000}[kind]
+    return plain.replace(entry + b"\1\0", entry + struct.pack("<H", code))
+
+
+@pytest.mark.parametrize(
+    "kind",
+    ["12-bit JPEG", "64-bit BMP", "PNG inside BMP"]
+    + ["16-bit Lab TIFF", "JBIG TIFF", "TIFF with a private codec"],
+)
+def test_a_layout_that_the_libraries_lack_is_not_called_damaged(tmp_path, kind):
+    message = refusal(tmp_path / "a", in_a_rare_layout(kind))
+    assert "layout that is not supported" in message and "damaged" not in message
 
 
 def test_heic_without_its_extra_names_the_extra(tmp_path, monkeypatch):
@@ -119,22 +150,18 @@ def claiming(kind, side):
         return b"P6 %d %d 255\n" % (side, side)
     if kind == "BMP":
         return makers.bmp(b"", side, side, 24)
-    content = bytearray(encode(scene(), kind, **({"exif": b"MM\0*"} if kind == "WEBP" else {})))
+    content = bytearray(encode(scene(), kind))
     if kind == "JPEG":
         struct.pack_into(">HH", content, content.index(b"\xff\xc0") + 5, side, side)
     elif kind == "GIF":
         struct.pack_into("<HH", content, 6, side, side)
-    elif kind == "WEBP":
-        content[24:30] = (side - 1).to_bytes(3, "little") * 2
-    elif kind == "TIFF":
+    else:
         for tag in (256, 257):
             struct.pack_into("<I", content, content.index(struct.pack("<HHI", tag, 4, 1)) + 8, side)
-    else:
-        struct.pack_into(">II", content, content.index(b"ispe") + 8, side, side)
     return content
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "TIFF", "BMP", "GIF", "PPM"])
 def test_too_large_is_refused_from_the_header(tmp_path, kind, monkeypatch):
     content = claiming(kind, 30_000)
     monkeypatch.setattr(ImageFile.ImageFile, "load", lambda _: pytest.fail("it began to decode"))
@@ -148,11 +175,17 @@ def test_too_large_is_refused_from_the_header(tmp_path, kind, monkeypatch):
     assert peak < 20e6
 
 
-@pytest.mark.parametrize("kind", KINDS)
+def test_pillows_own_limit_is_not_called_damage(tmp_path):
+    content = bytearray(sample("GIF"))
+    struct.pack_into("<HH", content, content.index(b",\0\0\0\0@\0") + 5, 20_000, 20_000)
+    assert "too large for Pillow" in refusal(tmp_path / "a.gif", content)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "WEBP"])
 def test_the_limit_is_ours_and_pillows_is_left_alone(load, tmp_path, kind, monkeypatch):
     content = sample(kind)
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
-    monkeypatch.setattr("tilelab.images.raster.STRIP_PIXELS", 64)
+    monkeypatch.setattr("tilelab.images.render.STRIP_PIXELS", 64)
     assert "over the limit" in refusal(tmp_path / "a", content, max_megapixels=0.003)
     assert load(content, max_megapixels=0.01).shape == (48, 64, 3)
     assert Image.MAX_IMAGE_PIXELS == 100

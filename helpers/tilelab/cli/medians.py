@@ -1,14 +1,11 @@
 """Compute the tile medians of image files, or of all the images in and below some folders."""
 
 import argparse
-import logging
 import os
 import sys
 import time
 import warnings
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from functools import partial
+from contextlib import closing
 from pathlib import Path
 
 from tqdm import tqdm
@@ -19,12 +16,13 @@ from tilelab.errors import TilelabError
 from tilelab.fast import choose_backend, tile_medians
 from tilelab.fast.inputs import check_tile
 from tilelab.images.batch import find_images, in_parallel
-from tilelab.images.load import MAX_MEGAPIXELS, check_options, memory_needed, read_image
+from tilelab.images.load import MAX_MEGAPIXELS, check_options, count_pixels, read_image
 from tilelab.images.outputs import FORMATS, name_outputs, write_medians
 from tilelab.images.problems import ImageError, printable
 from tilelab.measure.memory import free_host_bytes
 
 MAX_WORKERS = 16
+BYTES_PER_PIXEL = 24  # held while an image is read: a JPEG takes 7, and 16-bit or float colour more
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -60,6 +58,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=r"PIL\.")  # they don't say which file they mean
+        return _run(args)
+
+
+def _run(args: argparse.Namespace) -> int:
     began = time.perf_counter()
     check_tile(args.tile)
     check_options(args.range, args.max_megapixels)
@@ -93,12 +97,14 @@ def _convert_all(files: list[Path], backend: str, args: argparse.Namespace) -> i
         write_medians(outputs[file], tile_medians(image, args.tile, backend), file)
         return notes
 
-    cost = partial(memory_needed, max_megapixels=args.max_megapixels)
+    def cost(file: Path) -> int:
+        return BYTES_PER_PIXEL * count_pixels(file)
+
     workers = min(MAX_WORKERS, os.cpu_count() or 1)
     results = in_parallel(convert, files, cost, free_host_bytes() // 2, workers)
     written = 0
     progress = tqdm(total=len(files), unit="image", leave=False, disable=None)
-    with _quiet_decoders(), progress, closing(results):
+    with progress, closing(results):
         for file, result in results:
             name, output = printable(file), printable(outputs[file])
             try:
@@ -122,25 +128,4 @@ def _complain(line: str) -> None:
 
 
 def _describe(backend: str) -> str:
-    if backend == "gpu":
-        import cupy
-
-        properties = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)
-        return f"GPU ({properties['name'].decode()})"
-    return f"CPU ({gpu.why_no_gpu() or 'as asked'})"
-
-
-@contextmanager
-def _quiet_decoders() -> Iterator[None]:
-    """Hide the libraries' own remarks on damage, which don't say which file they mean."""
-    loggers = [logging.getLogger(name) for name in ("tifffile", "PIL")]
-    handler = logging.NullHandler()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module=r"PIL\.")
-        for logger in loggers:
-            logger.addHandler(handler)
-        try:
-            yield
-        finally:
-            for logger in loggers:
-                logger.removeHandler(handler)
+    return f"GPU ({gpu.name()})" if backend == "gpu" else f"CPU ({gpu.why_no_gpu() or 'as asked'})"

@@ -7,11 +7,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from tilelab.images import formats
-from tilelab.images.outputs import head_of, is_output
+from tilelab.images.load import count_pixels
+from tilelab.images.outputs import is_output
 from tilelab.images.problems import printable
 
 T = TypeVar("T")
+
+_SUFFIXES = {
+    *(".png", ".apng", ".jpg", ".jpeg", ".jfif", ".mpo", ".tif", ".tiff", ".webp", ".bmp"),
+    *(".gif", ".pbm", ".pgm", ".ppm", ".pnm", ".pfm", ".avif", ".heic", ".heif", ".hif"),
+}
 
 
 @dataclass
@@ -53,12 +58,10 @@ def _search(top: Path, found: Found) -> None:
             if os.path.realpath(Path(folder, name)) not in visited
         ]
         for file in (Path(folder, name) for name in _visible(names)):
-            head = head_of(file)
-            if is_output(file, head):
-                continue
-            # A broken photo.jpg must be reported, not passed over like notes.txt.
-            is_image = file.suffix.lower() in formats.SUFFIXES or formats.sniff(head)
-            (found.files if is_image else found.others).append(file)
+            if not is_output(file):
+                # A broken photo.jpg must be reported, not passed over like notes.txt.
+                is_image = file.suffix.lower() in _SUFFIXES or count_pixels(file)
+                (found.files if is_image else found.others).append(file)
     if len(found.files) + len(found.problems) == before:
         found.problems.append(f"{printable(top)}: no images in this folder. Check the path.")
 

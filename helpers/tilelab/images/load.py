@@ -1,24 +1,31 @@
-"""Reading an image file as a viewer shows it, or refusing it with the reason."""
+"""Reading an image file as a viewer shows it, or saying why it can't be read."""
 
 import io
+import logging
 import math
 import os
+import re
 import stat
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from numbers import Real
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+from PIL.Image import DecompressionBombError
 
-from tilelab.images import formats
-from tilelab.images.problems import ImageError, ImageWarning, MissingImageError, Refusal, printable
-from tilelab.images.raster import Header
+from tilelab.images.decode import Header, open_header
+from tilelab.images.problems import ImageError, ImageWarning, MissingImageError, printable
 from tilelab.images.render import render
 
 MAX_MEGAPIXELS = 500
+_FORMATS = "PNG, JPEG, TIFF, WebP, BMP, GIF, PNM, AVIF or HEIC"
+
+# The libraries raise the same types for damage as for what they lack, so their words must tell.
+_NOT_AN_IMAGE = "UnidentifiedImageError|not a PPM file"
+_UNSUPPORTED = "(?i)unsupported|not ?(supported|implemented)|cannot handle|unknown raw|not a known"
 
 
 def load_image(
@@ -29,10 +36,11 @@ def load_image(
 ) -> np.ndarray:
     """The image at `path` as a viewer shows it: (H, W, 3) uint8, upright, in sRGB, on white.
 
-    The format is told from the content: PNG, JPEG, TIFF, WebP, BMP, GIF, PNM, AVIF or HEIC.
-    `value_range` gives the samples that stand for black and white, such as (0, 4095) for 12-bit
-    data in a 16-bit file; ordinary 8-bit images ignore it. An image over `max_megapixels` is
-    refused from its header.
+    Args:
+        path: A PNG, JPEG, TIFF, WebP, BMP, GIF, PNM, AVIF or HEIC file, with any extension.
+        value_range: The samples that stand for black and white, such as (0, 4095) for 12-bit
+            data in a 16-bit file. Ordinary 8-bit images ignore it.
+        max_megapixels: A larger image is refused before it is decoded.
 
     Raises `ImageError`, naming the file and the cause. Warns with `ImageWarning` when it had to
     decide something: a range, or which of several frames to read.
@@ -52,18 +60,27 @@ def read_image(
 ) -> tuple[np.ndarray, list[str]]:
     """`load_image`, returning its warnings as text. With `content`, `path` is only a name."""
     value_range = check_options(value_range, max_megapixels)
-    with _opened(path, content, max_megapixels) as header:
-        picture, notes = render(header.decode(), value_range)
-    return picture, [f"{printable(os.fsdecode(path))}: {note}" for note in notes]
+    with _opened(path, content) as (width, height, decode):
+        if (size := width * height / 1e6) > max_megapixels:
+            digits = next((n for n in range(1, 6) if round(size, n) > max_megapixels), 6)
+            raise ImageError(
+                f"{width:,} x {height:,} is {size:,.{digits}f} megapixels, over the limit of "
+                f"{max_megapixels:g}. If you have the memory, raise it with --max-megapixels "
+                "(in Python, max_megapixels=)."
+            )
+        if not size:
+            raise ImageError(f"has no pixels (it is {width} x {height}). Export it again.")
+        picture = render(raster := decode(), value_range)
+    return picture, [f"{printable(os.fsdecode(path))}: {note}" for note in raster.notes]
 
 
-def memory_needed(path: Path, max_megapixels: float = MAX_MEGAPIXELS) -> int:
-    """About how many bytes reading `path` will hold at once, judging by its header."""
+def count_pixels(path: Path) -> int:
+    """The size that the header of `path` gives, or 0 if it has no header that can be read."""
     try:
-        with _opened(path, None, max_megapixels) as header:
-            return header.pixels * (header.sample_bytes + 3)
+        with _opened(path, None) as (width, height, _):
+            return width * height
     except ImageError:
-        return 0  # reading it will stop at the same place, and say why
+        return 0
 
 
 def check_options(
@@ -86,38 +103,40 @@ def check_options(
 
 
 @contextmanager
-def _opened(
-    path: str | os.PathLike[str], content: bytes | None, max_megapixels: float
-) -> Iterator[Header]:
+def _opened(path: str | os.PathLike[str], content: bytes | None) -> Iterator[Header]:
     """Yield the file's header, and turn whatever goes wrong meanwhile into one line."""
     if not isinstance(path, str | bytes | os.PathLike):
         raise TypeError(f"Give the path of an image file, not a {type(path).__name__}.")
     name = printable(os.fsdecode(path))
-    with _open_file(os.fsdecode(path), name) if content is None else io.BytesIO(content) as stream:
-        head = stream.read(formats.HEAD_BYTES)
-        if not head:
-            raise ImageError(f"{name}: the file is empty. Copy or download it again.")
-        kind = formats.sniff(head)
-        if kind is None:
-            raise ImageError(
-                f"{name}: not an image in a format that tilelab reads. "
-                f"Give one of {', '.join(formats.SIGNATURES)}."
-            )
+    stream = _open_file(os.fsdecode(path), name) if content is None else io.BytesIO(content)
+    with stream, ExitStack() as cleanup:
+        # The libraries also log remarks, on sound files too, without saying which file they mean.
+        for logger in map(logging.getLogger, ("imagecodecs", "tifffile", "PIL.TiffImagePlugin")):
+            logger.addFilter(silence := lambda _: False)
+            cleanup.callback(logger.removeFilter, silence)
         try:
-            yield formats.open_header(stream, kind, head, max_megapixels)
-        except Refusal as refusal:
-            raise ImageError(f"{name}: {refusal}") from None
-        except MemoryError:
-            raise ImageError(
-                f"{name}: not enough memory to decode it. Free some, or use a smaller copy."
-            ) from None
+            if not stream.read(1):
+                raise ImageError("the file is empty. Copy or download it again.")
+            yield open_header(stream)
         except Warning:
             raise  # the caller has asked for warnings to be errors
         except Exception as error:  # decoders report damage with nearly every exception type
-            detail = printable(" ".join(str(error).split())) or type(error).__name__
-            raise ImageError(
-                f"{name}: truncated or damaged {kind} ({detail}). Get a fresh copy."
-            ) from error
+            raise ImageError(f"{name}: {_explain(error)}") from error
+
+
+def _explain(error: Exception) -> str:
+    detail = printable(" ".join(str(error).split())) or type(error).__name__
+    if isinstance(error, ImageError):
+        return detail
+    if isinstance(error, MemoryError):
+        return "not enough memory to decode it. Free some, or use a smaller copy."
+    if isinstance(error, DecompressionBombError):
+        return f"too large for Pillow in this format ({detail}). Export it as PNG or JPEG."
+    if re.search(_NOT_AN_IMAGE, repr(error)):
+        return f"not an image in a format that tilelab reads. Give a {_FORMATS} file."
+    if re.search(_UNSUPPORTED, repr(error)):
+        return f"stored in a layout that is not supported ({detail}). Export it as PNG."
+    return f"truncated or damaged ({detail}). Get a fresh copy."
 
 
 def _open_file(path: str, name: str) -> BinaryIO:

@@ -6,7 +6,7 @@ from tilelab.errors import TilelabError
 
 
 class ImageError(TilelabError, ValueError):
-    """An image can't be read. The message is one line: the file, the cause and the cure."""
+    """An image can't be read. The message is one line: the file, the cause and what to do."""
 
 
 class MissingImageError(ImageError, FileNotFoundError):
@@ -15,10 +15,6 @@ class MissingImageError(ImageError, FileNotFoundError):
 
 class ImageWarning(UserWarning):
     """An image was read, but reading it took a decision that its owner should know of."""
-
-
-class Refusal(Exception):
-    """A cause and a cure, raised where the file's name isn't known."""
 
 
 def printable(text: object) -> str:

@@ -12,24 +12,32 @@ PATTERNS = ("random", "constant", "gradient", "photo")
 
 
 def photo_path(name: str) -> Path:
+    """The file of the shipped photograph `name`: "coffee", "hubble" or "text"."""
     if name not in PHOTOS:
         raise ValueError(f"There is no photograph {name!r}. Choose from {', '.join(PHOTOS)}.")
     return DATA / "photos" / PHOTOS[name]
 
 
 def photo(name: str = "coffee") -> np.ndarray:
-    """A shipped photograph, as (H, W, 3)."""
+    """The shipped photograph `name` ("coffee", "hubble" or "text"), as (H, W, 3) uint8."""
     with Image.open(photo_path(name)) as image:
         return np.array(image.convert("RGB"))
 
 
 def planar(image: np.ndarray) -> np.ndarray:
-    """An (H, W, 3) image as contiguous red, green and blue planes: (3, H, W)."""
+    """An (H, W, 3) `image` as contiguous red, green and blue planes: (3, H, W)."""
     return np.ascontiguousarray(image.transpose(2, 0, 1))
 
 
 def make_image(pattern: str, height: int, width: int, seed: int = 0) -> np.ndarray:
-    """A planar (3, H, W) image. "constant" is the post's: every pixel is 4."""
+    """A planar (3, height, width) uint8 test image.
+
+    Args:
+        pattern: "random" noise, "constant" (the post's: every pixel is 4), a "gradient", or the
+            coffee "photo", repeated to fill the image.
+        height, width: Its size in pixels.
+        seed: Chooses the noise, or where the photograph starts. One seed gives one image.
+    """
     shape = (3, height, width)
     random = np.random.default_rng(seed)
     if pattern == "random":
