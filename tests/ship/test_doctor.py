@@ -23,7 +23,7 @@ def test_it_names_everything_with_a_remedy_for_whatever_is_not_there(monkeypatch
     findings = {finding.name: finding for finding in doctor.examine()}
     assert set(findings) >= {
         *("GPU", "Driver", "Temporary folder", "CuPy", "NVRTC", "CCCL headers", "C++ compiler"),
-        *("compute-sanitizer", "ncu", "nsys", "pillow-heif", "cuda-cccl"),
+        *("compute-sanitizer", "CUPTI", "ncu", "nsys", "pillow-heif", "cuda-cccl"),
     }
     for finding in findings.values():
         assert bool(finding.remedy) == (finding.status != "ok"), finding
@@ -45,6 +45,7 @@ def test_on_a_gpu_it_agrees_with_cupy_and_runs_a_kernel(capsys):
     printed = capsys.readouterr().out
     assert re.search(r"ok +Trial run", printed)
     assert re.search(r"ok +compute-sanitizer.*it ran a kernel|missing +compute-sanitizer", printed)
+    assert re.search(r"ok +CUPTI +it recorded", printed)
     assert "GPU load" in printed and "will measure on this GPU" in printed
 
 
@@ -124,6 +125,15 @@ def test_lesson_3_gives_the_bounds_of_the_compute_extra():
 )
 def test_the_wheel_suits_driver_and_gpu(driver, capability, installed, cuda):
     assert cuda_wheels.choose(driver, capability, installed) == cuda
+
+
+@pytest.mark.parametrize(
+    ("cuda", "nvrtc", "cupti"),
+    [(12, "12.9.86", "-cu12==12.9.*"), (12, "12.4.1", "-cu12==12.8.*"), (13, None, "==13.0.*")],
+)
+def test_cupti_follows_nvrtc_but_is_never_too_old(cuda, nvrtc, cupti, monkeypatch):
+    monkeypatch.setattr(cuda_wheels, "installed_version", lambda package: nvrtc)
+    assert str(cuda_wheels.matching_cupti(cuda)) == f"nvidia-cuda-cupti{cupti}"
 
 
 @linux_only

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable
 from importlib import metadata
 
 from packaging.requirements import Requirement
+from packaging.version import Version
 
 from tilelab import gpu
 from tilelab.install.dependencies import PipError, pip
@@ -34,11 +35,11 @@ def installed_cuda() -> int | None:
 
 
 def matching_cupti(cuda: int) -> Requirement:
-    """CUPTI for CUDA `cuda`, of the same minor version as NVRTC's wheel if there is one."""
-    suffix = "-cu12" if cuda == 12 else ""
-    nvrtc = installed_version(f"nvidia-cuda-nvrtc{suffix}") or ""
-    version = ".".join(nvrtc.split(".")[:2]) if nvrtc.startswith(f"{cuda}.") else cuda
-    return Requirement(f"nvidia-cuda-cupti{suffix}=={version}.*")
+    """CUPTI for CUDA `cuda`: of NVRTC's minor version, or else the oldest that can profile."""
+    suffix, oldest = ("-cu12", "12.8") if cuda == 12 else ("", "13.0")
+    nvrtc = Version(installed_version(f"nvidia-cuda-nvrtc{suffix}") or oldest)
+    version = max(nvrtc, Version(oldest))
+    return Requirement(f"nvidia-cuda-cupti{suffix}=={cuda}.{version.minor}.*")
 
 
 def choose(

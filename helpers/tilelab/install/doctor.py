@@ -24,6 +24,7 @@ from tilelab.install.cuda_wheels import installed_version
 from tilelab.install.dependencies import pip_line
 from tilelab.kernels import build
 from tilelab.measure.machine import busy_warning
+from tilelab.measure.timeline import why_no_profiler
 
 OLDEST_CUPY = 14
 USE_COLAB = "Colab lends one for free. `tilelab colab --out DIR` writes notebooks to upload there."
@@ -199,6 +200,19 @@ def check_sanitizer(cuda: int, can_try: bool) -> Finding:
     return Finding(name, "ok", f"{_version_of(sanitizer.working() or found)}, and it ran a kernel")
 
 
+def check_cupti(cuda: int, can_try: bool) -> Finding:
+    if can_try:
+        if reason := why_no_profiler():
+            return Finding("CUPTI", "warning", "timelines cannot be measured here", reason)
+        return Finding("CUPTI", "ok", "it recorded a timeline")
+    wanted = cuda_wheels.matching_cupti(cuda)
+    if version := installed_version(wanted.name):
+        return Finding("CUPTI", "ok", f"{version}, not tried without a working GPU")
+    return Finding(
+        "CUPTI", "missing", "it records timelines on a GPU", _install(f"cuda{cuda}", "cupti")
+    )
+
+
 def check_profiler(program: str, product: str, purpose: str) -> Finding:
     if found := tools.find_program(program):
         return Finding(program, "ok", _version_of(found))
@@ -244,6 +258,7 @@ def examine() -> Iterator[Finding]:
     yield check_cccl()
     yield check_compiler()
     yield check_sanitizer(cuda, kernels_run)
+    yield check_cupti(cuda, kernels_run)
     yield check_profiler("ncu", "Nsight Compute", "one cell of lesson 3 uses it on a GPU")
     yield check_profiler("nsys", "Nsight Systems", "optional: no cell needs it")
     yield check_package("nvtx", "nvtx", "lesson 2 names ranges with it on a GPU", "")
