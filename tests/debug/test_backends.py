@@ -20,16 +20,16 @@ def test_results_come_back_and_inputs_stay(backend):
         __syncthreads();
         if (threadIdx.x < n) out[threadIdx.x] = staged[n - 1 - threadIdx.x] * by + N;
     }"""
-    strided, out = np.arange(16, dtype=np.float32)[::2], np.zeros(8, np.float32)
+    values, out = np.arange(8, dtype=np.float32), np.zeros(8, np.float32)
     launches = [
-        Launch((1,), (8,), (strided, out, np.float32(2), np.int64(8)), shared_bytes=32),
+        Launch((1,), (8,), (values, out, np.float32(2), np.int64(8)), shared_bytes=32),
         Launch((1,), (8,), (out, out, np.float32(3), np.int64(8)), shared_bytes=32),
     ]
     outcome = run_kernel(code, "scale<float, 1>", launches, backend=backend)
     assert outcome.ok, outcome
     assert outcome.backend == backend
     assert ("emulation" in outcome.label) == (backend == "emulator")
-    assert outcome.arrays[0][1].tolist() == (strided[::-1] * 2 + 1).tolist()
+    assert outcome.arrays[0][1].tolist() == (values[::-1] * 2 + 1).tolist()
     assert [array.tolist() for array in outcome.arrays[1]] == [[1] * 8] * 2
     assert not out.any()
 

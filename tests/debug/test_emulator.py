@@ -123,23 +123,13 @@ def test_the_medians_barrier_is_needed():
 
 
 @pytest.mark.nvrtc
-def test_cub_is_compiled_and_not_run():
-    outcome = run_median("median_cub.cu", backend="emulator")
-    assert (outcome.status, outcome.arrays) == ("needs gpu", [])
-    assert "compiles; needs a GPU to run" in outcome.message
-    code = kernels.source("median_cub.cu").replace(".Sort(pixel)", ".Sort(pixels)")
-    outcome = run_median("median_cub.cu", code, backend="emulator")
-    assert (outcome.status, outcome.line) == ("compile error", line_of(code, "Sort(pixels)"))
-
-
-@pytest.mark.nvrtc
 def test_good_cuda_beyond_the_emulator_is_not_called_an_error():
     assert run_body("out[t] = __vhaddu2(t, 3);").status == "needs gpu"
 
 
-def test_cub_without_nvrtc_is_not_said_to_compile(monkeypatch):
+def test_inline_ptx_without_nvrtc_is_not_said_to_compile(monkeypatch):
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
-    outcome = run_median("median_cub.cu", backend="emulator")
+    outcome = run_body('asm("exit;");')
     assert outcome.status == "unavailable"
     assert "needs a GPU" in outcome.message
     assert "compiles;" not in outcome.message
@@ -154,8 +144,7 @@ def test_without_a_compiler_it_says_how_to_get_one(monkeypatch):
 
 def test_the_courses_kernels_equal_the_reference():
     lines = dict(line.split(": ", 1) for line in check_emulated_kernels())
-    assert "needs a GPU" in lines.pop("median_cub.cu")
-    assert set(lines) == {"gray.cu", "median_serial.cu", "median_fused.cu"}
+    assert set(lines) == {"gray.cu", "median_serial.cu", "median_cub.cu", "median_fused.cu"}
     assert all("equals the reference" in line and "emulation" in line for line in lines.values())
 
 

@@ -5,14 +5,12 @@ from pathlib import Path
 import pytest
 
 from tilelab.debug.child import ChildResult
-from tilelab.debug.launch import Job
 from tilelab.debug.on_gpu import interpret
 
 
 def read(log, file="kernel.cu", sanitizer="memcheck"):
     output = (Path(__file__).parent / "logs" / f"{log}.txt").read_text()
-    job = Job("", "k", (), file, {}, sanitizer, False, False, 30)
-    return interpret(job, ChildResult("ok", output=output))
+    return interpret(ChildResult("ok", output=output), file, sanitizer, 30)
 
 
 @pytest.mark.parametrize(

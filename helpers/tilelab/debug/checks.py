@@ -13,18 +13,19 @@ from tilelab.errors import WrongResultError
 TILES = (8, 16, 32)
 
 # A launch, which of its arrays holds the result, and what that must be.
-Case = tuple[Launch, int, np.ndarray]
+CheckedLaunch = tuple[Launch, int, np.ndarray]
 
 
-def gray_case(planes: np.ndarray, tile: int) -> Case:
+def gray_case(planes: np.ndarray, tile: int) -> CheckedLaunch:
     _, height, width = planes.shape
     expected = reference.to_gray(planes)
     grid = reference.grid_shape(height, width, tile)[::-1]
-    args = (*planes, ~expected, np.int32(width), np.int32(height))
+    red, green, blue = (plane.copy() for plane in planes)
+    args = (red, green, blue, ~expected, np.int32(width), np.int32(height))
     return Launch(grid, (tile, tile), args), 3, expected
 
 
-def median_case(planes: np.ndarray, tile: int) -> Case:
+def median_case(planes: np.ndarray, tile: int) -> CheckedLaunch:
     gray = reference.to_gray(planes)
     height, width = gray.shape
     expected = reference.gray_medians(gray, tile)
@@ -32,14 +33,14 @@ def median_case(planes: np.ndarray, tile: int) -> Case:
     return Launch(expected.shape[::-1], (tile, tile), args), 1, expected
 
 
-def fused_case(planes: np.ndarray, tile: int) -> Case:
+def fused_case(planes: np.ndarray, tile: int) -> CheckedLaunch:
     _, height, width = planes.shape
     expected = reference.pipeline(planes, tile)
     args = (planes, ~expected, np.int32(width), np.int32(height))
     return Launch(expected.shape[::-1], (tile, tile), args), 1, expected
 
 
-KERNELS: dict[str, tuple[str, Callable[[np.ndarray, int], Case]]] = {
+KERNELS: dict[str, tuple[str, Callable[[np.ndarray, int], CheckedLaunch]]] = {
     "gray.cu": ("rgb_to_gray", gray_case),
     "median_serial.cu": ("tile_median", median_case),
     "median_cub.cu": ("tile_median", median_case),
@@ -67,8 +68,6 @@ def _check(file: str) -> str:
             defines={"TILE": tile},
             backend="emulator",
         )
-        if outcome.status == "needs gpu":
-            return "compiles; needs a GPU to run"
         if outcome.status == "unavailable":
             return f"not checked. {outcome.message}"
         if not outcome.ok:

@@ -29,8 +29,11 @@ class Counts:
     write_conflicts: int = 0
     barriers: int = 0  # once for the block at each __syncthreads()
     warp_operations: int = 0  # shuffles, votes, reductions and __syncwarp(), once for the warp
-    array_reads: tuple[int, ...] = ()  # through each of the launch's arrays, in order
-    array_writes: tuple[int, ...] = ()  # an atomic counts in both
+    # For each of the launch's arrays. Views of one array count together, and an atomic twice.
+    array_reads: tuple[int, ...] = ()
+    array_writes: tuple[int, ...] = ()
+    bytes_read: tuple[range, ...] = ()  # lowest to highest, from the array's first element
+    bytes_written: tuple[range, ...] = ()
     collectives: Mapping[str, int] = field(default_factory=dict)  # {"BlockRadixSort": calls}
 
     @property

@@ -1,13 +1,11 @@
-"""What to run: a kernel's source, and the launches to make with it."""
+"""One launch of a kernel, and the limits that every GPU sets on it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from math import prod
 
 import numpy as np
 
 from tilelab.errors import TilelabError
-from tilelab.kernels import with_header
 
 MAX_THREADS = 1024
 MAX_SHARED_BYTES = 48 * 1024
@@ -21,7 +19,14 @@ class LaunchError(TilelabError, ValueError):
 
 @dataclass(frozen=True, eq=False)
 class Launch:
-    """One launch, as for `cupy.RawKernel`, but `args` holds NumPy arrays and NumPy scalars."""
+    """One launch, as for `cupy.RawKernel`, but with NumPy's arrays.
+
+    grid: how many blocks, in one to three dimensions, x first.
+    block: how many threads in each, likewise.
+    args: an array for each pointer, and a NumPy scalar for each number or struct. For a view, the
+        kernel gets the address of its first element, inside the whole array, and no strides.
+    shared_bytes: the size of the `extern __shared__` array.
+    """
 
     grid: tuple[int, ...]
     block: tuple[int, ...]
@@ -43,7 +48,7 @@ class Launch:
         if not isinstance(self.args, tuple | list):
             raise LaunchError("args must be a tuple. With one argument, write (array,).")
         for number, arg in enumerate(self.args, 1):
-            if not isinstance(arg, np.ndarray | np.generic) or arg.dtype.kind not in "biufc":
+            if not isinstance(arg, np.ndarray | np.generic) or not _has_c_type(arg.dtype):
                 raise LaunchError(
                     f"Argument {number} ({type(arg).__name__}) has no C type. Pass a NumPy array "
                     "of numbers, or a scalar with a size, such as np.int32(5) for an int."
@@ -52,6 +57,10 @@ class Launch:
     @property
     def arrays(self) -> tuple[np.ndarray, ...]:
         return tuple(arg for arg in self.args if isinstance(arg, np.ndarray))
+
+
+def _has_c_type(dtype: np.dtype) -> bool:
+    return dtype.kind in "biufcV" and dtype.isnative and not dtype.hasobject
 
 
 def _check_shape(what: str, shape: tuple[int, ...], limits: tuple[int, ...]) -> None:
@@ -65,26 +74,3 @@ def _check_shape(what: str, shape: tuple[int, ...], limits: tuple[int, ...]) -> 
             f"{what} is {shape!r}. Give a tuple of one to three whole numbers, each at least 1 "
             f"and at most {limits}."
         )
-
-
-@dataclass(frozen=True, eq=False)
-class Job:
-    """Everything that `run_kernel` was asked for, in a form that can go to a child process."""
-
-    code: str
-    name: str
-    launches: tuple[Launch, ...]
-    file: str
-    defines: Mapping[str, int]
-    sanitizer: str | None
-    assertions: bool
-    newest_cccl: bool
-    timeout: float
-
-    @property
-    def source(self) -> str:
-        return with_header(self.code, self.file, self.defines)
-
-    @property
-    def options(self) -> tuple[str, ...]:
-        return ("-DCCCL_ENABLE_ASSERTIONS",) if self.assertions else ()

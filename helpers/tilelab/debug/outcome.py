@@ -1,6 +1,7 @@
 """What became of a kernel."""
 
 import textwrap
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from tilelab.debug.counts import Counts
 
-Status = Literal["ok", "compile error", "crashed", "timed out", "needs gpu", "unavailable"]
+KernelStatus = Literal["ok", "compile error", "crashed", "timed out", "needs gpu", "unavailable"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -18,9 +19,11 @@ class Outcome:
     "crashed" covers every fault found while running, even one that a GPU would have let pass.
     `arrays` has an entry for each launch that finished: its array arguments, in order.
     `counts` has one too, with the accesses that the launch made. Only the emulator counts.
+    `details` has the emulator's evidence for a fault, such as {"memory": "shared", "offset": -1}.
+    `nvrtc_accepted` says that CUDA's compiler, and not only the host's, compiled the kernel.
     """
 
-    status: Status
+    status: KernelStatus
     message: str
     backend: str = ""
     label: str = ""
@@ -31,6 +34,8 @@ class Outcome:
     file: str = ""
     code: str = ""
     counts: list[Counts] = field(default_factory=list)
+    details: Mapping[str, str | int] = field(default_factory=dict)
+    nvrtc_accepted: bool = False
 
     @property
     def ok(self) -> bool:

@@ -6,9 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from tilelab.debug import emulator, on_gpu
-from tilelab.debug.launch import Job, Launch, LaunchError
+from tilelab.debug.arguments import note_on_strides
+from tilelab.debug.emulator import nvrtc
+from tilelab.debug.launch import Launch, LaunchError
 from tilelab.debug.outcome import Outcome
 from tilelab.debug.scratch import DiskError
+from tilelab.debug.source import KernelSource, missing_global, with_host_code_named
 from tilelab.gpu import has_gpu
 
 BACKENDS = ("auto", "gpu", "emulator")
@@ -32,7 +35,11 @@ def run_kernel(
 
     Whatever the kernel does, this returns an `Outcome` and leaves the launches' arrays as they are.
 
+    code: CUDA C++ for the GPU only, with no main() and no host headers.
+    name: the `__global__` function, with its template arguments if it has any.
+    launches: a `Launch` or a list of them. Their arguments must fit the kernel's parameters.
     file: what reports call the source.
+    defines: macros, such as {"TILE": 32}.
     backend: "auto" takes the GPU where there is one, and otherwise the CPU emulator.
     sanitizer: a tool of compute-sanitizer. The emulator always makes its own checks instead.
     assertions: turn on libcu++'s assertions, such as mdspan's bounds check.
@@ -48,16 +55,25 @@ def run_kernel(
     if not re.fullmatch(r"[\w.+-]+", file):
         raise LaunchError(f"file is {file!r}. Give a plain name, such as 'kernel.cu'.")
     todo = (launches,) if isinstance(launches, Launch) else tuple(launches)
-    job = Job(code, name, todo, file, defines or {}, sanitizer, assertions, newest_cccl, timeout)
+    kernel = KernelSource(code, name, file, defines or {}, assertions, newest_cccl)
     if backend == "auto":
         backend = "gpu" if has_gpu() else "emulator"
     if sys.platform == "win32":
         outcome = Outcome("unavailable", "On Windows, run kernels inside WSL.", label="not run")
+    elif error := missing_global(kernel):
+        outcome = error
     else:
         try:
-            outcome = on_gpu.run(job) if backend == "gpu" else emulator.run(job)
-        except DiskError as error:
-            outcome = Outcome("unavailable", str(error), label="not run")
+            if backend == "gpu":
+                outcome = on_gpu.run(kernel, todo, sanitizer, timeout)
+            else:
+                outcome = emulator.run(kernel, todo, timeout)
+        except DiskError as problem:
+            outcome = Outcome("unavailable", str(problem), label="not run")
+    if outcome.status == "compile error":
+        outcome = with_host_code_named(outcome, code)
+    elif outcome.ok or outcome.fault == "global overflow":
+        outcome = replace(outcome, message=outcome.message + note_on_strides(todo))
     return replace(outcome, backend=backend, file=file, code=code)
 
 
@@ -66,4 +82,5 @@ def compile_kernel(code: str, name: str, file: str, defines: Mapping[str, int]) 
 
     None where NVRTC is not installed, and "unavailable" where it is but could not be run.
     """
-    return emulator.compile_only(Job(code, name, (), file, defines, None, False, False, timeout=0))
+    kernel = KernelSource(code, name, file, defines)
+    return missing_global(kernel) or nvrtc.verdict(kernel)

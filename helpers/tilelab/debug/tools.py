@@ -126,6 +126,13 @@ def _version(compiler: Path) -> str:
     return done.stdout.splitlines()[0]
 
 
+def find_binary_tool(name: str, compiler: Path) -> str | None:
+    """A program that comes with the linker, such as "nm". The variable NM, say, chooses one."""
+    beside = f"{str(compiler).rpartition('-')[0]}-{name}"  # conda's tools share a prefix
+    names = filter(None, (os.environ.get(name.upper()), name, f"llvm-{name}", beside))
+    return next(filter(None, map(shutil.which, names)), None)
+
+
 def find_libcudacxx() -> Path | None:
     """The folder that holds cuda/std/mdspan: from CCCL_INCLUDE, a wheel, CuPy or conda."""
     folders = [os.environ.get("CCCL_INCLUDE"), cccl_include()]

@@ -1,107 +1,88 @@
 """The CPU emulator: the kernel's own CUDA C++, built by the host's compiler and run with checks."""
 
 import re
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from importlib import util
-from pathlib import Path
 
 from tilelab.debug import logs, tools
-from tilelab.debug.child import describe_exit, run_command, run_python
-from tilelab.debug.emulator import exchange, reports
+from tilelab.debug.emulator import nvrtc
 from tilelab.debug.emulator.build import BrokenCompilerError, build
-from tilelab.debug.emulator.shared import without_comments
-from tilelab.debug.launch import Job
+from tilelab.debug.emulator.program import LABEL, Program
+from tilelab.debug.emulator.rewrite import INCLUDE, LIBCUDACXX
+from tilelab.debug.launch import Launch
 from tilelab.debug.outcome import Outcome
-from tilelab.debug.scratch import scratch_folder
-from tilelab.kernels import CompileError, cccl_include, compile_cubin
+from tilelab.debug.source import KernelSource, missing_global, without_comments
+from tilelab.kernels import CompileError
 
-LABEL = "CPU emulation"
-OLDEST_ARCHITECTURE = 75
+__all__ = ["LABEL", "Program", "load", "run"]
+
+NEWER_ARCHITECTURE = 90
 GPU_ONLY = {
-    r"<cub/|\bcub::": "CUB",
+    r"<cub/(device|iterator|thread|grid)/|\bcub::(Device\w+|Thread(Load|Store)|Arg(Min|Max)"
+    r"|(Block|Warp)(Load|Store|Exchange|Histogram|Shuffle|Discontinuity|Adjacent|RadixRank))"
+    r"|\b(Head|Tail)Segmented": "this part of CUB",
     r"<thrust/": "Thrust",
-    r"<cuda/hierarchy>|\bgpu_thread\b": "<cuda/hierarchy>",
-    r"\bshared_memory_mdspan\b": "shared_memory_mdspan",
-    r"<cooperative_groups": "cooperative groups",
+    r"\b(this_grid|this_cluster|coalesced_threads|memcpy_async)\b": "this cooperative group",
     r"<cuda_(fp|bf)\d|<mma\.h>": "half precision",
     r"\bcudaTextureObject_t\b": "textures",
     r"\b(asm|__asm__)\b": "inline PTX",
 }
+# The real ones hold PTX, or ask the compiler where a pointer points.
+ALWAYS_STAND_IN = r"<cuda/hierarchy>|\bshared_memory_mdspan\b"
 
 
-def run(job: Job) -> Outcome:
-    code = without_comments(job.code)
+def run(kernel: KernelSource, launches: Sequence[Launch], timeout: float) -> Outcome:
+    """Build and run `kernel`. NVRTC, where it is installed, compiles it meanwhile."""
+    pool = ThreadPoolExecutor(1)
+    asked = pool.submit(nvrtc.verdict, kernel)
+    pool.shutdown(wait=False)
+    program = load(kernel)
+    verdict, note = asked.result(), ""
+    if verdict and verdict.status == "compile error":
+        newer = nvrtc.verdict(kernel, NEWER_ARCHITECTURE)
+        if not newer or newer.status != "needs gpu":
+            return verdict
+        note = f" It needs a newer GPU than a T4: for sm_75, NVRTC says {verdict.message}"
+        verdict = newer
+    compiles = verdict if verdict and verdict.status == "needs gpu" else None
+    if isinstance(program, Program):
+        outcome = program.run(launches, timeout)
+        return replace(outcome, message=outcome.message + note, nvrtc_accepted=bool(compiles))
+    if not compiles or not (program.status == "compile error" or "beyond" in program.details):
+        return program
+    beyond = program.details.get("beyond")
+    why = f"cannot run {beyond}" if beyond else f"could not build it ({program.message})"
+    message = f"{compiles.message} The emulator {why}.{note}"
+    return replace(compiles, message=message, nvrtc_accepted=True)
+
+
+def load(kernel: KernelSource) -> Program | Outcome:
+    """Build `kernel` or fetch it from the cache, or else say why not. NVRTC is not asked."""
+    if error := missing_global(kernel):
+        return error
+    code = without_comments(kernel.code)
     if feature := next((name for sign, name in GPU_ONLY.items() if re.search(sign, code)), None):
-        return compile_only(job, f"The emulator cannot run {feature}.") or _not_run(
+        message = (
             f"This needs a GPU: the emulator cannot run {feature}. With CuPy and NVRTC installed "
             "(Linux or WSL), it would at least be compiled."
         )
+        return replace(_not_run(message), details={"beyond": feature})
     if not (compiler := tools.find_compiler()):
         return _not_run(f"The emulator needs a C++ compiler. {tools.HOW_TO_GET_COMPILER}")
-    headers = None
-    if re.search(r"#\s*include\s*<cuda/", code) and not (headers := tools.find_libcudacxx()):
-        return _not_run(f"The libcu++ headers are not installed. {tools.HOW_TO_GET_HEADERS}")
-    with scratch_folder(for_programs=True) as folder:
-        try:
-            program = build(job, compiler, headers, folder)
-        except BrokenCompilerError as error:
-            message = f"{compiler.name} cannot build the emulator. {tools.HOW_TO_GET_COMPILER}"
-            return replace(_not_run(message), log=logs.tidy(str(error)))
-        except CompileError as error:
-            # NVRTC knows whether the kernel is wrong, or only beyond the emulator.
-            failure = replace(logs.compile_error(str(error), job.file), label=LABEL)
-            why = f"The emulator could not build it ({failure.message})."
-            return compile_only(job, why) or failure
-        return replace(_execute(job, program, compiler), label=LABEL)
+    wanted = {header for header in INCLUDE.findall(code) if header.startswith("cuda/")}
+    real = tools.find_libcudacxx() if wanted and not re.search(ALWAYS_STAND_IN, code) else None
+    if not real and (lacking := wanted - LIBCUDACXX):
+        message = f"The emulator has no stand-in for <{min(lacking)}>. {tools.HOW_TO_GET_HEADERS}"
+        return replace(_not_run(message), details={"beyond": f"<{min(lacking)}>"})
+    try:
+        return Program(kernel, build(kernel, compiler, real), compiler)
+    except BrokenCompilerError as error:
+        message = f"{compiler.name} cannot build the emulator. {tools.HOW_TO_GET_COMPILER}"
+        return replace(_not_run(message), log=logs.tidy(str(error)))
+    except CompileError as error:
+        return replace(logs.compile_error(str(error), kernel.file), label=LABEL)
 
 
 def _not_run(message: str) -> Outcome:
     return Outcome("unavailable", message, label="not run")
-
-
-def _execute(job: Job, program: Path, compiler: Path) -> Outcome:
-    folder = program.parent
-    exchange.write_launches(folder / "launches", job.launches)
-    finished = run_command([program], job.timeout, cwd=folder)
-    log = logs.tidy(finished.output)
-    arrays = exchange.read_arrays(folder / "arrays", job.launches)
-    found = reports.worst(folder / "reports", job, program, compiler)
-    if found and found.fault:
-        return replace(found, log=log, arrays=arrays)
-    if finished.returncode is None:
-        return logs.timed_out(job.timeout, log, "emulation")
-    if finished.returncode:
-        message = f"The emulation failed: {describe_exit(finished.returncode)}."
-        return Outcome("crashed", message, log=log, arrays=arrays)
-    message = found.message if found else "The kernel ran to its end, and no fault was found."
-    return Outcome("ok", message, log=log, arrays=arrays)
-
-
-def compile_only(job: Job, why: str = "") -> Outcome | None:
-    """NVRTC's verdict, or None where it is not installed."""
-    if not util.find_spec("cupy"):
-        return None
-    if job.newest_cccl and not cccl_include():
-        return _not_run("This needs newer headers than CuPy's. Run `pip install nvidia-cuda-cccl`.")
-    result = run_python(_nvrtc_log, replace(job, launches=()), timeout=180)
-    if result.status == "raised" and "libnvrtc" in result.error:
-        return None
-    if result.status != "ok":
-        return _not_run(f"NVRTC, CUDA's compiler, could not be run. {result.error}")
-    if result.value is None:
-        outcome = Outcome("needs gpu", f"It compiles; needs a GPU to run. {why}")
-    else:
-        outcome = logs.compile_error(result.value, job.file)
-    return replace(outcome, label="NVRTC, compiled only")
-
-
-def _nvrtc_log(job: Job) -> str | None:
-    # Naming the kernel proves that it exists, and instantiates it if it is a template.
-    code = f'{job.source}\n#line 1 "launch"\n__device__ auto tilelab_kernel = {job.name};\n'
-    # CuPy lets a helper go without __device__, and the verdict should be the one that a GPU gives.
-    options = (*job.options, "--device-as-default-execution-space")
-    try:
-        compile_cubin(code, OLDEST_ARCHITECTURE, options, job.newest_cccl)
-    except CompileError as error:
-        return str(error)
-    return None

@@ -1,61 +1,104 @@
 """Building a kernel and the emulator's runtime into one program."""
 
+import re
 import sys
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
+from tilelab.debug import signature, tools
 from tilelab.debug.child import STARTUP_S, run_command
-from tilelab.debug.emulator.shared import rewrite_shared
-from tilelab.debug.launch import Job
-from tilelab.debug.scratch import scratch_folder
-from tilelab.debug.tools import compiler_version
+from tilelab.debug.emulator.cache import cached
+from tilelab.debug.emulator.rewrite import constant_names, rewrite, shared_names
+from tilelab.debug.source import KernelSource
 from tilelab.errors import TilelabError
 from tilelab.kernels import CompileError
 
 FOLDER = Path(__file__).parent
+MACOS = sys.platform == "darwin"
+LOAD_ADDRESS = 0x1_0000_0000 if MACOS else 0
 COMMON = ("-std=c++17", "-fPIE", "-fno-strict-aliasing", "-U_FORTIFY_SOURCE", f"-I{FOLDER}")
+RUNTIME = ("-O2", "-w", "-fno-builtin")
 # Unoptimized, so that every access in the source happens, at its own line.
 KERNEL = ("-O0", "-g", "-gdwarf-4", "-w", "-fsigned-char", "-fwrapv", "-fno-threadsafe-statics")
+# These make the compiler call a function at each load and store, and before undefined behaviour.
+# The runtime supplies those functions, so the sanitizers' own libraries are not needed.
+HOOKS = "-fsanitize=thread,alignment,float-cast-overflow,shift-exponent,integer-divide-by-zero"
+CLANG = ("-fsanitize=array-bounds", "-mllvm", "-tsan-instrument-read-before-write")
+GCC = ("-fsanitize=bounds",)
+NOT_THE_KERNELS = re.compile(r"guard variable|\b(tilelab|cub|cuda|std)::|^tilelab_|^__")
 
 
 class BrokenCompilerError(TilelabError):
     """The compiler failed on the emulator's own source."""
 
 
-def build(job: Job, compiler: Path, headers: Path | None, folder: Path) -> Path:
-    """Build the program in `folder`, or raise CompileError with the compiler's log."""
-    (folder / "runtime.o").write_bytes(_runtime(compiler))
-    (folder / "main.cpp").write_text(
-        f'#include "device.h"\n{rewrite_shared(job.source)}\n#line 1 "launch"\n'
-        f"tilelab::Kernel tilelab::kernel() {{ return tilelab::describe({job.name}); }}\n",
-        encoding="utf-8",
+def build(kernel: KernelSource, compiler: Path, libcudacxx: Path | None) -> Path:
+    """A folder with the program, "kernel", and its "variables". Raises CompileError with the log.
+
+    libcudacxx: the real headers for `#include <cuda/...>`, or None for our stand-ins.
+    """
+    version = tools.compiler_version(compiler) or ""
+    options = [*COMMON, *KERNEL, HOOKS, *(CLANG if "clang" in version else GCC), *kernel.options]
+    if libcudacxx:
+        options += ["-DTILELAB_REAL_LIBCUDACXX", "-isystem", str(libcudacxx)]
+    main = (
+        f'#include "device.h"\n{rewrite(kernel.text, stand_in_libcudacxx=not libcudacxx)}'
+        f"{signature.declaration(kernel.name)}"
+        f"void tilelab::call_kernel(void** given) {{ tilelab::call(::{kernel.name}, given); }}\n"
     )
-    (folder / "source").mkdir()
-    (folder / "source" / job.file).write_text(job.code, encoding="utf-8")  # for g++ to quote
-    # These flags make the compiler call a function at each load and store. The runtime supplies
-    # those functions, so the sanitizers' own libraries are neither linked nor needed.
-    bounds = "array-bounds" if "clang" in (compiler_version(compiler) or "") else "bounds"
-    options = [*COMMON, *KERNEL, f"-fsanitize=thread,alignment,{bounds}", *job.options]
-    if headers:
-        options += ["-isystem", str(headers)]
-    _run([compiler, *options, "-c", folder / "main.cpp", "-o", "../main.o"], folder / "source")
-    linking = [] if sys.platform == "darwin" else ["-pie", "-ldl"]
-    _run([compiler, "main.o", "runtime.o", *linking, "-o", "kernel"], folder)
-    return folder / "kernel"
+
+    def fill(folder: Path) -> None:
+        (folder / "main.cpp").write_text(main, encoding="utf-8")
+        (folder / "source").mkdir()
+        (folder / "source" / kernel.file).write_text(kernel.code, encoding="utf-8")  # g++ quotes it
+        _run([compiler, *options, "-c", "../main.cpp", "-o", "../main.o"], folder / "source")
+        linking = [] if MACOS else ["-pie", "-ldl"]
+        _run([compiler, "main.o", _runtime(compiler, version), *linking, "-o", "kernel"], folder)
+        if MACOS:  # its linker leaves the line numbers in main.o
+            _run(["dsymutil", "kernel"], folder)
+        (folder / "main.o").unlink()
+        (folder / "variables").write_text(_variables(kernel.code, compiler, folder), "utf-8")
+
+    return cached((_own_source(), compiler, version, options, main, kernel.code), fill)
 
 
 @cache
-def _runtime(compiler: Path) -> bytes:
-    with scratch_folder() as folder:
-        options = [*COMMON, "-O1", "-w", "-fno-builtin"]
+def _own_source() -> list[bytes]:
+    return [path.read_bytes() for path in sorted(FOLDER.glob("*.*"))]
+
+
+def _runtime(compiler: Path, version: str) -> Path:
+    def fill(folder: Path) -> None:
         try:
-            _run([compiler, *options, "-c", FOLDER / "runtime.cpp", "-o", "runtime.o"], folder)
+            _run([compiler, *COMMON, *RUNTIME, "-c", FOLDER / "runtime.cpp"], folder)
         except CompileError as error:
             raise BrokenCompilerError(str(error)) from None
-        return (folder / "runtime.o").read_bytes()
+
+    return cached((_own_source(), compiler, version), fill) / "runtime.o"
 
 
-def _run(command: list[str | Path], folder: Path) -> None:
+def _variables(code: str, compiler: Path, folder: Path) -> str:
+    """The kernel's `static` and `__device__` variables: each one's address, size and name."""
+    if not (nm := tools.find_binary_tool("nm", compiler)):
+        raise BrokenCompilerError("There is no nm, which comes with the linker.")
+    symbols = re.findall(r"(?m)^([0-9a-f]+) (\w) (.*)", _run([nm, "-n", "-C", "kernel"], folder))
+    not_global = shared_names(code) | constant_names(code)
+    lines = []
+    for (address, kind, name), (following, _, _) in pairwise(symbols):
+        # Only a name in the source can be the kernel's. macOS puts a _ before it.
+        short = name.rpartition("::")[2]
+        short = short.removeprefix("_") if MACOS and short == name else short
+        if kind not in "bBdDsSuvV" or short in not_global or NOT_THE_KERNELS.search(name):
+            continue
+        if re.search(rf"\b{re.escape(short)}\b", code):
+            start, end = int(address, 16), int(following, 16)
+            lines.append(f"{start - LOAD_ADDRESS} {end - start} `{short[:80]}`\n")
+    return "".join(lines)
+
+
+def _run(command: list[str | Path], folder: Path) -> str:
     finished = run_command(command, STARTUP_S, cwd=folder, env={"LC_ALL": "C"})
     if finished.returncode != 0:
         raise CompileError(finished.output or "error: the compiler did not finish")
+    return finished.output

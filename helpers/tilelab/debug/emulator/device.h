@@ -6,29 +6,36 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include <type_traits>
 #include <utility>
 
 #include "runtime.h"
 
+#ifndef TILELAB_REAL_LIBCUDACXX  // which would take these to mean that it may use PTX
+#define __CUDACC__
+#define __CUDA_ARCH__ 750
+#endif
+
 #define __global__
 #define __device__
 #define __host__
 #define __constant__
+#define __managed__
 #define __grid_constant__
 #define __noinline__
 #define __forceinline__ inline
-#define __launch_bounds__(...)
+#define __launch_bounds__(...)  // rewrite.py turns it into a check
 #define __align__(n) __attribute__((aligned(n)))
 
-static const uint3& threadIdx = tilelab::position.thread;
-static const uint3& blockIdx = tilelab::position.block;
-static const dim3& blockDim = tilelab::position.block_size;
-static const dim3& gridDim = tilelab::position.grid_size;
-constexpr int warpSize = 32;
+#define clock() clock_t(tilelab::ticks())
+#define clock64 tilelab::ticks
 
 namespace tilelab {
+
+static const uint3 &threadIdx = position.thread, &blockIdx = position.block;
+static const dim3 &blockDim = position.block_size, &gridDim = position.grid_size;
 
 template <class To, class From> To bits_as(From from) {
     To to{};
@@ -61,27 +68,19 @@ inline unsigned lanes_equal_to(unsigned mask, Word own, Word wanted) {
     return found & lanes.present;
 }
 
-template <class T> constexpr Parameter parameter() {
-    Kind kind = std::is_pointer_v<T>                         ? ARRAY
-                : std::is_floating_point_v<T>                ? FLOATING
-                : std::is_integral_v<T> || std::is_enum_v<T> ? INTEGER
-                                                             : OTHER;
-    return {kind, sizeof(T), std::is_const_v<std::remove_pointer_t<T>>};
-}
-
 template <class... A, size_t... I>
 void call(void (*function)(A...), void** arguments, std::index_sequence<I...>) {
     function(*(A*)arguments[I]...);
 }
 
-template <class... A> Kernel describe(void (*function)(A...)) {
-    static void (*chosen)(A...) = function;
-    static const Parameter parameters[] = {parameter<A>()..., {}};
-    auto run = [](void** arguments) { call(chosen, arguments, std::index_sequence_for<A...>{}); };
-    return {run, sizeof...(A), parameters};
+template <class... A> void call(void (*function)(A...), void** arguments) {
+    call(function, arguments, std::index_sequence_for<A...>{});
 }
 
 }  // namespace tilelab
+
+using tilelab::threadIdx, tilelab::blockIdx, tilelab::blockDim, tilelab::gridDim;
+constexpr int warpSize = 32;
 
 inline void __syncthreads() { tilelab::block_barrier(false); }
 inline int __syncthreads_count(int predicate) { return tilelab::block_barrier(predicate); }
@@ -89,6 +88,7 @@ inline int __syncthreads_or(int predicate) { return tilelab::block_barrier(predi
 inline int __syncthreads_and(int predicate) { return tilelab::block_barrier(!predicate) == 0; }
 inline void __syncwarp(unsigned mask = ~0u) { tilelab::warp_exchange(mask, 0); }
 inline void __threadfence() { tilelab::fence(); }
+inline void __threadfence_system() { tilelab::fence(); }
 inline void __threadfence_block() {}  // it is no barrier, so it excuses no race
 inline void __nanosleep(unsigned) { tilelab::let_others_run(); }
 inline void __trap() { tilelab::trap(); }
@@ -129,40 +129,46 @@ TILELAB_REDUCE(__reduce_or_sync, a | b)
 TILELAB_REDUCE(__reduce_xor_sync, a ^ b)
 
 // Overloads for CUDA's own types and no others: atomicAdd on a byte must fail here too.
-#define TILELAB_ATOMIC(name, T, result)  \
-    inline T name(T* address, T value) { \
-        tilelab::set_atomic(true);       \
-        T old = *address;                \
-        *address = result;               \
-        tilelab::set_atomic(false);      \
-        return old;                      \
-    }                                    \
-    inline T name##_block(T* address, T value) { return name(address, value); }
-#define TILELAB_INTEGER_ATOMICS(T)                           \
-    TILELAB_ATOMIC(atomicAdd, T, old + value)                \
-    TILELAB_ATOMIC(atomicExch, T, value)                     \
-    TILELAB_ATOMIC(atomicMin, T, value < old ? value : old)  \
-    TILELAB_ATOMIC(atomicMax, T, value > old ? value : old)  \
-    TILELAB_ATOMIC(atomicAnd, T, old & value)                \
-    TILELAB_ATOMIC(atomicOr, T, old | value)                 \
-    TILELAB_ATOMIC(atomicXor, T, old ^ value)                \
-    inline T atomicCAS(T* address, T expected, T value) {    \
-        tilelab::set_atomic(true);                           \
+#define TILELAB_ATOMIC(name, T, compares, result)            \
+    inline T name(T* address, T value) {                     \
+        tilelab::begin_atomic(address, sizeof(T), compares); \
         T old = *address;                                    \
-        if (old == expected) *address = value;               \
-        tilelab::set_atomic(false);                          \
-        if (old != expected) tilelab::let_others_run();      \
+        *address = result;                                   \
+        tilelab::end_atomic();                               \
         return old;                                          \
+    }                                                        \
+    inline T name##_block(T* address, T value) { return name(address, value); }
+#define TILELAB_CAS(T)                                    \
+    inline T atomicCAS(T* address, T expected, T value) { \
+        tilelab::begin_atomic(address, sizeof(T), true);  \
+        T old = *address;                                 \
+        if (old == expected) *address = value;            \
+        tilelab::end_atomic();                            \
+        if (old != expected) tilelab::let_others_run();   \
+        return old;                                       \
     }
+#define TILELAB_MIN_MAX(T)                                        \
+    TILELAB_ATOMIC(atomicMin, T, true, value < old ? value : old) \
+    TILELAB_ATOMIC(atomicMax, T, true, value > old ? value : old)
+#define TILELAB_INTEGER_ATOMICS(T)                   \
+    TILELAB_ATOMIC(atomicAdd, T, false, old + value) \
+    TILELAB_ATOMIC(atomicExch, T, false, value)      \
+    TILELAB_ATOMIC(atomicAnd, T, false, old & value) \
+    TILELAB_ATOMIC(atomicOr, T, false, old | value)  \
+    TILELAB_ATOMIC(atomicXor, T, false, old ^ value) \
+    TILELAB_MIN_MAX(T) TILELAB_CAS(T)
 TILELAB_INTEGER_ATOMICS(int)
 TILELAB_INTEGER_ATOMICS(unsigned)
 TILELAB_INTEGER_ATOMICS(unsigned long long)
-TILELAB_ATOMIC(atomicSub, int, old - value)
-TILELAB_ATOMIC(atomicSub, unsigned, old - value)
-TILELAB_ATOMIC(atomicInc, unsigned, old >= value ? 0 : old + 1)
-TILELAB_ATOMIC(atomicDec, unsigned, old == 0 || old > value ? value : old - 1)
-TILELAB_ATOMIC(atomicAdd, float, old + value)
-TILELAB_ATOMIC(atomicAdd, double, old + value)
-TILELAB_ATOMIC(atomicExch, float, value)
+TILELAB_MIN_MAX(long long)
+TILELAB_CAS(unsigned short)
+TILELAB_ATOMIC(atomicSub, int, false, old - value)
+TILELAB_ATOMIC(atomicSub, unsigned, false, old - value)
+TILELAB_ATOMIC(atomicInc, unsigned, false, old >= value ? 0 : old + 1)
+TILELAB_ATOMIC(atomicDec, unsigned, false, old == 0 || old > value ? value : old - 1)
+TILELAB_ATOMIC(atomicAdd, float, false, old + value)
+TILELAB_ATOMIC(atomicAdd, double, false, old + value)
+TILELAB_ATOMIC(atomicExch, float, false, value)
 
+#include "floats.h"
 #include "intrinsics.h"

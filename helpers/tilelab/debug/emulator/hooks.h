@@ -29,10 +29,28 @@ static void* fill(void* to, int byte, size_t size, unsigned site) {
     return to;
 }
 
-[[noreturn]] static void assertion_failed(const char* text, unsigned site) {
-    fail({FATAL, "assertion", format("Assertion failed in %s: %s", full_name_of(*current).text, text),
-          current, site});
+[[noreturn]] static void assert_failed(const char* text, unsigned site) {
+    current->calls[current->depth < MAX_FRAMES ? current->depth : MAX_FRAMES - 1] = place_at(site);
+    assertion_failed(text);
 }
+
+struct Location { const char* file; unsigned line, column; };
+struct Type {
+    unsigned short kind, info;
+    char name[1];
+    int bits() const { return kind ? info : 1 << (info >> 1); }
+    bool is_signed() const { return info & 1; }
+    // A 32-bit unsigned number is shown as the int that it was meant to be.
+    long long integer(uintptr_t value) const {
+        int unused = bits() < 64 && (is_signed() || bits() == 32) ? 64 - bits() : 0;
+        return (long long)(Word(value) << unused) >> unused;
+    }
+    double real(uintptr_t value) const {
+        union { uintptr_t word; float single; double twice; } number = {value};
+        return bits() == 32 ? number.single : number.twice;
+    }
+};
+struct Operation { Location location; const Type *left, *right; };
 
 extern "C" {
 
@@ -44,8 +62,9 @@ void __tsan_vptr_read(void*) {}
 void __tsan_vptr_update(void*, void*) {}
 
 void __tsan_func_entry(void* caller) {
-    if (current && current->depth++ < MAX_FRAMES)
-        current->callers[current->depth - 1] = code_offset(caller);
+    if (!current) return;
+    unsigned place = place_at(code_offset(caller));
+    if (++current->depth < MAX_FRAMES) current->calls[current->depth] = place;
 }
 void __tsan_func_exit() {
     if (current) current->depth--;
@@ -55,26 +74,52 @@ void __tsan_func_exit() {
 void* __tsan_memcpy(void* to, const void* from, size_t n) { return copy(to, from, n, CALL_SITE); }
 void* __tsan_memmove(void* to, const void* from, size_t n) { return copy(to, from, n, CALL_SITE); }
 void* __tsan_memset(void* to, int byte, size_t n) { return fill(to, byte, n, CALL_SITE); }
+void* checked_memmove(void*, const void*, size_t) REPLACES("memmove");
 void* checked_memcpy(void*, const void*, size_t) REPLACES("memcpy");
 void* checked_memset(void*, int, size_t) REPLACES("memset");
+void* checked_memmove(void* to, const void* from, size_t n) { return copy(to, from, n, CALL_SITE); }
 void* checked_memcpy(void* to, const void* from, size_t n) { return copy(to, from, n, CALL_SITE); }
 void* checked_memset(void* to, int byte, size_t n) { return fill(to, byte, n, CALL_SITE); }
 
-struct Location { const char* file; unsigned line, column; };
-struct Type { unsigned short kind, info; char name[1]; };
-struct OutOfBounds { Location location; const Type *array, *index; };
-
-void __ubsan_handle_out_of_bounds(OutOfBounds* data, uintptr_t index) {
+void __ubsan_handle_out_of_bounds(Operation* data, uintptr_t value) {
     if (!current) return;
-    if (bad_index.count++ == 0) {
-        bool is_int = data->index->info == (5 << 1 | 1);  // log2 of its bits, and signedness
+    long long index = data->right->integer(value);
+    bool wrapped = index < 0 && !data->right->is_signed();
+    if (bad_index.count++ == 0)
         bad_index.report = {FATAL, "local overflow",
-                            format("Out of bounds: %s uses index %lld in an array of type %s.",
-                                   full_name_of(*current).text,
-                                   is_int ? int(index) : (long long)index, data->array->name),
-                            current, CALL_SITE, {}, data->location.line};
-    }
-    if (bad_index.count > 3) fail(bad_index.report);
+                            format("Out of bounds: %s uses index %lld in an array of type %s.%s",
+                                   full_name_of(*current).text, index, data->left->name,
+                                   wrapped ? WRAPS : ""),
+                            place_at(CALL_SITE), 0, format("index=%lld", index), data->location.line};
+    if (bad_index.count > 3 || wrapped) fail(bad_index.report);
+}
+
+// C++ leaves the next three undefined, and a GPU's answers differ from this machine's.
+void __ubsan_handle_float_cast_overflow(Operation* data, uintptr_t value) {
+    if (!current) return;
+    fail({FATAL, "undefined conversion",
+          format("At {here}, %s converts %g to %s, which cannot hold it. C++ leaves the result "
+                 "undefined, and GPUs and CPUs give different ones. Clamp the value first, with "
+                 "fminf and fmaxf.",
+                 full_name_of(*current).text, data->left->real(value), data->right->name),
+          place_at(CALL_SITE)});
+}
+
+void __ubsan_handle_shift_out_of_bounds(Operation* data, uintptr_t, uintptr_t by) {
+    if (!current) return;
+    fail({FATAL, "undefined shift",
+          format("At {here}, %s shifts a number of %d bits by %lld. C++ defines only shifts by 0 "
+                 "to %d, and for others GPUs and CPUs give different results.",
+                 full_name_of(*current).text, data->left->bits(), data->right->integer(by),
+                 data->left->bits() - 1),
+          place_at(CALL_SITE)});
+}
+
+void __ubsan_handle_divrem_overflow(void*, uintptr_t, uintptr_t) {
+    if (!current) return;
+    fail({FATAL, "division by zero",
+          format("The kernel crashed: %s divides an integer by zero.", full_name_of(*current).text),
+          place_at(CALL_SITE)});
 }
 
 void __ubsan_handle_type_mismatch_v1(void*, uintptr_t address) {
@@ -82,17 +127,17 @@ void __ubsan_handle_type_mismatch_v1(void*, uintptr_t address) {
     fail({FATAL, "misaligned address",
           format("Misaligned address: %s uses one that is not a multiple of its type's alignment.",
                  full_name_of(*current).text),
-          current, CALL_SITE});
+          place_at(CALL_SITE)});
 }
 void __ubsan_handle_alignment_assumption(void*, uintptr_t, uintptr_t, uintptr_t) {}
 
 #ifdef __APPLE__
 void __assert_rtn(const char*, const char*, int, const char* text) {
-    assertion_failed(text, CALL_SITE);
+    assert_failed(text, CALL_SITE);
 }
 #else
 void __assert_fail(const char* text, const char*, unsigned, const char*) {
-    assertion_failed(text, CALL_SITE);
+    assert_failed(text, CALL_SITE);
 }
 #endif
 

@@ -1,4 +1,4 @@
-// CUDA's vector types, and the intrinsics that involve only one thread.
+// CUDA's vector types, and the integer intrinsics that involve only one thread.
 #pragma once
 
 #define TILELAB_VECTORS(name, T)                                                          \
@@ -19,9 +19,15 @@ TILELAB_ALL_VECTORS(ulonglong, unsigned long long)
 TILELAB_ALL_VECTORS(float, float)
 TILELAB_ALL_VECTORS(double, double)
 
-// As in CUDA, an int beside an unsigned is compared as unsigned.
-template <class A, class B> auto min(A a, B b) -> decltype(a + b) { return b < a ? b : a; }
-template <class A, class B> auto max(A a, B b) -> decltype(a + b) { return b > a ? b : a; }
+// As in CUDA, an int beside an unsigned is compared as unsigned, and floats follow fmin and fmax.
+template <class A, class B> auto min(A a, B b) -> decltype(a + b) {
+    if constexpr (std::is_floating_point_v<decltype(a + b)>) return tilelab::smaller(a, b);
+    return b < a ? b : a;
+}
+template <class A, class B> auto max(A a, B b) -> decltype(a + b) {
+    if constexpr (std::is_floating_point_v<decltype(a + b)>) return tilelab::larger(a, b);
+    return b > a ? b : a;
+}
 inline unsigned umin(unsigned a, unsigned b) { return min(a, b); }
 inline unsigned umax(unsigned a, unsigned b) { return max(a, b); }
 
@@ -95,25 +101,3 @@ TILELAB_PER_BYTE(__vcmpltu4, -(a < b))
 TILELAB_PER_BYTE(__vcmpleu4, -(a <= b))
 TILELAB_PER_BYTE(__vcmpgtu4, -(a > b))
 TILELAB_PER_BYTE(__vcmpgeu4, -(a >= b))
-
-inline int __float_as_int(float x) { return tilelab::bits_as<int>(x); }
-inline unsigned __float_as_uint(float x) { return tilelab::bits_as<unsigned>(x); }
-inline float __int_as_float(int x) { return tilelab::bits_as<float>(x); }
-inline float __uint_as_float(unsigned x) { return tilelab::bits_as<float>(x); }
-inline int __float2int_rn(float x) { return nearbyintf(x); }
-inline int __float2int_rz(float x) { return x; }
-inline int __float2int_rd(float x) { return floorf(x); }
-inline int __float2int_ru(float x) { return ceilf(x); }
-inline float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
-inline float __fadd_rn(float a, float b) { return a + b; }
-inline float __fmul_rn(float a, float b) { return a * b; }
-inline float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
-inline float __fdividef(float a, float b) { return a / b; }
-// Macros, because C libraries keep some of these names for themselves.
-#define rsqrtf(x) (1 / sqrtf(x))
-#define __expf expf
-#define __logf logf
-#define __log2f log2f
-#define __powf powf
-#define __sinf sinf
-#define __cosf cosf

@@ -1,32 +1,36 @@
-// Part of runtime.cpp: arrays and shared variables, and the checks on each access to them.
+// Part of runtime.cpp: arrays, shared variables and variables in global memory.
 //
-// Each one lies in the middle of its own huge slot of address space, so even a wild index lands
-// in the slot of the array that it was meant for.
+// An array or shared variable lies in the middle of its own huge slot of address space, so even a
+// wild index lands in the slot of the array that it was meant for.
 
-constexpr size_t SLOTS = 64, MAX_SHARED = 48 << 10, MAX_WATCHED = 4 << 20, PAGE = 64 << 10;
+constexpr size_t SLOTS = 64, MAX_VARIABLES = 256, MAX_SHARED = 48 << 10, PAGE = 64 << 10;
+constexpr size_t CHUNK = 256, MAX_WATCHED = 8 << 20;
 constexpr int JUNK = 0xA5;
 
-struct Access { unsigned time, thread, site, caller; };
+struct Access { unsigned time, thread, place; };
 struct History { Access write, atomic, reads[2]; };  // of one byte
+struct Use { Word count, first, end; };              // accesses, and the bytes that they span
 
 struct Region {
     char* data;
     size_t bytes;
     bool used, shared;
-    char name[64];
-    History* history;  // null if races are not looked for
+    bool watched;  // for races: an array behind a const pointer is not, until it is written
+    char name[96];
+    History** chunks;
+    Use reads, writes;
 };
 
-Region regions[SLOTS];
+Region regions[SLOTS + MAX_VARIABLES];
+Region* const variables = regions + SLOTS;  // static and __device__ ones, in order of address
 Region* dynamic_region;
-uintptr_t arena, arena_bytes;
-int slot_bits;
-size_t shared_bytes;
-bool in_atomic, has_fenced, has_used_atomics;
+uintptr_t arena, arena_bytes, variables_begin, variables_bytes;
+int slot_bits, variable_count;
+size_t shared_bytes, watched_bytes;
 
 Region& new_region(bool shared, const char* name) {
     for (int bits = 37; !arena; bits--) {
-        require(bits >= 24, "reserve address space");
+        require(bits >= 27, "reserve address space");
         arena = uintptr_t(map_memory(SLOTS << bits, PROT_NONE));
         slot_bits = bits;
         arena_bytes = arena ? SLOTS << bits : 0;
@@ -34,24 +38,72 @@ Region& new_region(bool shared, const char* name) {
     size_t slot = 0;
     while (slot < SLOTS && regions[slot].used) slot++;
     require(slot < SLOTS, "hold that many arrays");
+    // Staggered, so that the low 32 bits of an address tell the slots apart: see `overflow`.
+    size_t middle = (size_t(1) << (slot_bits - 1)) + (slot << (slot_bits - 11));
     Region& region = regions[slot];
-    region = {(char*)(arena + (slot << slot_bits) + (size_t(1) << (slot_bits - 1))), 0, true, shared};
+    region = {(char*)(arena + (slot << slot_bits) + middle), 0, true, shared, true};
     snprintf(region.name, sizeof region.name, "%s", name);
     return region;
 }
 
-void resize(Region& region, size_t bytes, bool watched) {
-    size_t room = bytes / PAGE * PAGE + PAGE;
-    bool fits = room < size_t(1) << (slot_bits - 1);
-    require(fits && !mprotect(region.data, room, PROT_READ | PROT_WRITE), "allocate an array");
+void reset_history(Region& region, size_t bytes) {
+    for (size_t i = 0; region.chunks && i <= region.bytes / CHUNK; i++) {
+        if (region.chunks[i]) watched_bytes -= CHUNK;
+        free(region.chunks[i]);
+    }
+    free(region.chunks);
     region.bytes = bytes;
-    free(region.history);
-    region.history = nullptr;
-    if (watched && bytes <= MAX_WATCHED) region.history = (History*)calloc(bytes, sizeof(History));
+    region.chunks = (History**)calloc(bytes / CHUNK + 1, sizeof(History*));
+}
+
+void resize(Region& region, size_t bytes) {
+    size_t pages = bytes / PAGE * PAGE + PAGE;
+    bool fits = pages < size_t(1) << (slot_bits - 2);
+    require(fits && !mprotect(region.data, pages, PROT_READ | PROT_WRITE), "allocate an array");
+    reset_history(region, bytes);
+}
+
+// Null once the histories, which are 48 times the size of the data, would take too much memory.
+History* history_of(Region& region, size_t offset) {
+    History*& chunk = region.chunks[offset / CHUNK];
+    if (!chunk && (region.shared || watched_bytes < MAX_WATCHED)) {
+        chunk = (History*)calloc(CHUNK, sizeof(History));
+        watched_bytes += CHUNK;
+    }
+    if (!chunk && !reported[REMARK])
+        note({REMARK, "", format("The kernel ran to its end. Races were looked for only in the "
+                                 "first %zu MiB that it used.", MAX_WATCHED >> 20)});
+    return chunk ? chunk + offset % CHUNK : nullptr;
+}
+
+// Each line of the file has a variable's address, size and name: see build.py.
+void read_variables(FILE* file) {
+    size_t offset, bytes;
+    for (Region* next = variables; fscanf(file, "%zu %zu %95[^\n]", &offset, &bytes, next->name) == 3;) {
+        next->data = (char*)program_base + offset;
+        next->used = next->watched = true;
+        reset_history(*next++, bytes);
+        variables_begin = uintptr_t(variables->data);
+        variables_bytes = program_base + offset + bytes - variables_begin;
+        require(++variable_count < int(MAX_VARIABLES), "watch that many variables");
+    }
+}
+
+// Null for what a thread has to itself, and for constants.
+inline Region* region_at(uintptr_t address) {
+    if (address - arena < arena_bytes) return &regions[(address - arena) >> slot_bits];
+    if (address - variables_begin < variables_bytes)
+        for (Region* each = variables; each < variables + variable_count; each++)
+            if (address - uintptr_t(each->data) < each->bytes) return each;
+    return nullptr;
+}
+
+const char* kind_of(const Region& region) {
+    return region.shared ? "shared" : &region >= variables ? "variable" : "global";
 }
 
 void fill_with_junk(Region& region) {
-    for (size_t i = 0; i < region.bytes; i++) region.data[i] = JUNK;
+    for (size_t i = 0; i < region.bytes; i++) region.data[i] = char(JUNK);
 }
 
 void check_shared_total() {
@@ -62,144 +114,41 @@ void check_shared_total() {
                      MAX_SHARED)});
 }
 
-// Whether a GPU guarantees that `earlier` is over before the running thread goes on.
-inline bool is_settled(const Access& earlier, const Region& region) {
-    if (earlier.time < block_began) return earlier.time == 0 || region.shared;
-    unsigned self = current - threads;
-    return earlier.time < barrier_passed || earlier.thread == self ||
-           (earlier.thread / 32 == self / 32 &&
-            earlier.time < current->met_lane_at[earlier.thread % 32]);
-}
-
-enum Conflict { READ_AFTER_WRITE, WRITE_AFTER_READ, WRITE_AFTER_WRITE, LOST_UPDATE };
-
-Report race(const Region& region, Conflict conflict, const Access& earlier, const Access& later) {
-    const char* verbs[][2] = {
-        {"reads", "writes"}, {"writes", "reads"}, {"writes", "also writes"}, {"updates", "updates"}};
-    bool same_block = earlier.time >= block_began;
-    bool needs_barrier = same_block && conflict <= WRITE_AFTER_READ;
-    const char* advice =
-        needs_barrier             ? "No __syncthreads() comes between, so either may be first."
-        : conflict == LOST_UPDATE ? "One update can undo the other: use an atomic, like atomicAdd."
-                                  : "A GPU may run them in either order.";
-    Text other = same_block ? name_of(threads[earlier.thread]) : format("another block");
-    return {region.shared ? SHARED_RACE : GLOBAL_RACE,
-            needs_barrier ? "missing barrier" : "race",
-            format("At {here}, %s %s an element of %s that %s %s at {there}. %s",
-                   full_name_of(*current).text, verbs[conflict][0], region.name, other.text,
-                   verbs[conflict][1], advice),
-            current, later.site, {earlier.site, earlier.caller}};
-}
-
-void report_race(const Report& report) {
-    // A fence makes no thread wait, but with atomics it can order accesses in ways not modelled.
-    if (has_fenced && has_used_atomics) return;
-    note(report);
-    if (report.rank == SHARED_RACE) quit();
-}
-
-// Threads may all store the same value. The check comes before the store, so the verdict waits.
-struct { const char* byte; char before[16]; size_t size; Report report; } overwrite;
-
-void judge_overwrite() {
-    const char* byte = overwrite.byte;
-    overwrite.byte = nullptr;
-    for (size_t i = 0; byte && i < overwrite.size; i++)
-        if (byte[i] != overwrite.before[i]) return report_race(overwrite.report);
-}
-
-// A read of another thread's write is a lost update, as in `count += 1`, only if this thread goes
-// on to write the same byte. Otherwise it is a missing barrier, which is known when it next waits.
-struct { const History* history; Report report; } early_read;
-
-void judge_early_read() {
-    if (!early_read.history) return;
-    early_read.history = nullptr;
-    report_race(early_read.report);
-}
-
-void watch_read(Region& region, History& history, const Access& access) {
-    bool written_by_other = !is_settled(history.write, region);
-    if (written_by_other || !is_settled(history.atomic, region)) {
-        const Access& writer = written_by_other ? history.write : history.atomic;
-        const Access& read = history.reads[0];  // did the writer read it, with this instruction?
-        bool may_update = written_by_other && read.site == access.site && read.thread == writer.thread;
-        if (region.shared || !reported[GLOBAL_RACE]) {
-            if (!may_update)
-                report_race(race(region, READ_AFTER_WRITE, writer, access));
-            else if (!early_read.history)
-                early_read = {&history, race(region, READ_AFTER_WRITE, writer, access)};
-        }
-    }
-    if (!is_settled(history.reads[0], region) &&
-        (history.reads[0].thread / 32 != access.thread / 32 || is_settled(history.reads[1], region)))
-        history.reads[1] = history.reads[0];
-    history.reads[0] = access;
-}
-
-void watch_write(Region& region, size_t offset, size_t size, const Access& access) {
-    History& history = region.history[offset];
-    if (early_read.history == &history) {
-        early_read.report = race(region, LOST_UPDATE, history.write, access);
-        judge_early_read();
-    }
-    if (region.shared || !reported[GLOBAL_RACE]) {
-        for (const Access& read : history.reads)
-            if (!is_settled(read, region)) report_race(race(region, WRITE_AFTER_READ, read, access));
-        if (!in_atomic && !is_settled(history.atomic, region))
-            report_race(race(region, WRITE_AFTER_READ, history.atomic, access));
-        if (!is_settled(history.write, region)) {
-            if (in_atomic) {
-                report_race(race(region, READ_AFTER_WRITE, history.write, access));
-            } else if (!overwrite.byte) {
-                overwrite.byte = region.data + offset;
-                overwrite.size = size < sizeof overwrite.before ? size : sizeof overwrite.before;
-                for (size_t i = 0; i < overwrite.size; i++) overwrite.before[i] = overwrite.byte[i];
-                overwrite.report = race(region, WRITE_AFTER_WRITE, history.write, access);
-            }
-        }
-    }
-    (in_atomic ? history.atomic : history.write) = access;
-}
-
 // An index past a declared bound. The access usually follows, and makes a better report.
 struct { int count; Report report; } bad_index;
 
-[[noreturn]] void overflow(const Region& region, long long offset, size_t size, bool writes,
-                           unsigned site) {
-    fail({FATAL, region.shared ? "shared overflow" : "global overflow",
-          format("Out of bounds: %s %s %zu byte%s at offset %lld of %s, which holds %zu bytes.",
+const char WRAPS[] = " The index is unsigned, so below zero it wraps around to a huge one.";
+
+[[noreturn]] void overflow(const Region* region, uintptr_t address, size_t size, bool writes,
+                           unsigned place) {
+    long long offset = address - uintptr_t(region->data);
+    bool wrapped = false;
+    // An unsigned index of -1 is too large by 2^32, and so the address by a multiple of that.
+    if (!region->used || offset != int(offset))
+        for (const Region* each = regions; each < regions + SLOTS; each++)
+            if (int near = address - uintptr_t(each->data); each->used && near < 0 && near > -(1 << 24))
+                region = each, offset = near, wrapped = true;
+    if (!region->used)
+        fail({FATAL, "illegal address",
+              format("The kernel crashed: %s uses an address that belongs to no array.",
+                     full_name_of(*current).text), place});
+    bool whole = offset < 0 && size > 1 && offset % (long long)size == 0;
+    fail({FATAL, region->shared ? "shared overflow" : "global overflow",
+          format("Out of bounds: %s %s %zu byte%s at offset %lld of %s, which holds %zu bytes.%s%s",
                  full_name_of(*current).text, writes ? "writes" : "reads", size,
-                 size == 1 ? "" : "s", offset, region.name, region.bytes),
-          current, site, {}, bad_index.count ? bad_index.report.line : 0});
+                 size == 1 ? "" : "s", offset, region->name, region->bytes,
+                 whole ? format(" That is index %lld.", offset / (long long)size).text : "",
+                 wrapped ? WRAPS : ""),
+          place, 0,
+          format("memory=%s access=%s offset=%lld bytes=%zu", kind_of(*region),
+                 writes ? "write" : "read", offset, region->bytes),
+          bad_index.count ? bad_index.report.line : 0});
 }
 
-void check_in_arena(uintptr_t address, size_t size, bool writes, unsigned site) {
-    Region& region = regions[(address - arena) >> slot_bits];
-    if (!current || !region.used) return;
+inline size_t checked_offset(const Region& region, uintptr_t address, size_t size, bool writes,
+                             unsigned place) {
     size_t offset = address - uintptr_t(region.data);
     if (offset > region.bytes || size > region.bytes - offset)
-        overflow(region, offset, size, writes, site);
-    // A copy announces its write and its read before it makes either.
-    if (overwrite.byte && (writes || site - overwrite.report.site > 256)) judge_overwrite();
-    if (!region.history) return;
-    Access access = {now, unsigned(current - threads), site, caller_of(*current)};
-    for (size_t i = 0; i < size; i++) {
-        History& history = region.history[offset + i];
-        if (writes) {
-            watch_write(region, offset + i, size - i, access);
-            continue;
-        }
-        if (region.shared && !reported[REMARK] && history.write.time < block_began)
-            note({REMARK, "",
-                  format("The kernel ran to its end, but {here} reads a part of %s that no thread "
-                         "has set. On a GPU it could hold anything.", region.name),
-                  current, site});
-        if (!in_atomic) watch_read(region, history, access);
-    }
-}
-
-inline void check(const void* address, size_t size, bool writes, unsigned site) {
-    if (uintptr_t(address) - arena < arena_bytes && size)
-        check_in_arena(uintptr_t(address), size, writes, site);
+        overflow(&region, address, size, writes, place);
+    return offset;
 }

@@ -16,13 +16,12 @@ using Word = unsigned long long;
 struct Position { uint3 thread, block; dim3 block_size, grid_size; };
 extern Position position;  // of the thread that is running
 
-enum Kind { INTEGER, FLOATING, OTHER, ARRAY };
-struct Parameter { Kind kind; size_t size; bool read_only; };
-struct Kernel { void (*call)(void** arguments); int count; const Parameter* parameters; };
-Kernel kernel();
+void call_kernel(void** arguments);
+void launch_bounds(int max_threads, int = 0, int = 0);
 
 void* shared(size_t bytes, const char* name);
 void* dynamic_shared(const char* name);
+bool is_shared(const void* address);
 
 // Waits for the whole block, and counts the threads whose predicate is true.
 int block_barrier(bool predicate);
@@ -33,9 +32,18 @@ const Lanes& warp_exchange(unsigned mask, Word value);
 unsigned active_lanes();
 int lane();
 
-void set_atomic(bool on);  // accesses made while this is on don't race with each other
+// One of CUB's algorithms, for `lanes` lanes of a warp or, if that is 0, for a block.
+struct Collective { const char* name; void* storage; size_t bytes; int lanes; dim3 block; };
+// Waits for the whole group. Its first thread goes on first, and gets everyone's `mine`.
+void** join(const Collective& collective, void* mine);
+
+// `compares`: the atomic checks the old value itself, so a plain read may supply a guess at it.
+void begin_atomic(void* address, size_t size, bool compares);
+void end_atomic();
 void fence();
 void let_others_run();
+long long ticks();
 [[noreturn]] void trap();
+[[noreturn]] void assertion_failed(const char* text);
 
 }  // namespace tilelab

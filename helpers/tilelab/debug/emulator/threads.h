@@ -1,36 +1,60 @@
 // Part of runtime.cpp: the state of one block's threads, and reporting what they did wrong.
 
-constexpr int MAX_THREADS = 1024, MAX_FRAMES = 64;
+constexpr int MAX_THREADS = 1024, MAX_FRAMES = 64, PLACES = 1 << 16;
+
+// A place is a code address together with the calls that led to it. Number 0 is no place.
+struct Place { unsigned site, caller; };
+Place places[PLACES];
+
+unsigned place_of(unsigned site, unsigned caller) {
+    static int count;
+    for (unsigned i = (site + caller * 7919) * 2654435761u >> 16;; i = (i + 1) % PLACES) {
+        if (!i) continue;
+        if (places[i].site == site && places[i].caller == caller) return i;
+        if (places[i].site) continue;
+        if (count == PLACES / 2) return caller;  // only deep recursion gets so far
+        count++;
+        places[i] = {site, caller};
+        return i;
+    }
+}
 
 enum State { READY, AT_BARRIER, AT_WARP, AT_ACTIVEMASK, DONE };
 
 struct Thread {
-    ucontext_t context;
     State state;
     uint3 index;
     unsigned mask;
-    Word brought;
-    Lanes received;
-    unsigned met_lane_at[32];  // when it last synchronized with each lane of its warp
+    Word brought, accesses;
+    const Collective* collective;  // the one that it waits in, if any
     int depth;
-    unsigned callers[MAX_FRAMES];
+    bool created;
+    jmp_buf context;
+    unsigned calls[MAX_FRAMES];  // the place of each call that has not returned
+    unsigned met_lane_at[32];    // when it last synchronized with each lane of its warp
+    Lanes received;
+
+    unsigned call() const { return calls[depth < MAX_FRAMES ? depth : MAX_FRAMES - 1]; }
 };
 
 Thread threads[MAX_THREADS];
 Thread* current;  // null while the scheduler runs
 int thread_count;
-ucontext_t scheduler;
+jmp_buf scheduler;
+
+// Far quicker than swapcontext, which makes a system call each time.
+__attribute__((noinline)) void switch_to(jmp_buf next, jmp_buf own) {
+    if (!_setjmp(own)) _longjmp(next, 1);
+}
 
 // A logical clock, which ticks at each synchronization.
-unsigned now = 1, block_began, barrier_passed;
+unsigned now = 1, launch_began, block_began, barrier_passed;
 
 uintptr_t program_base;
 unsigned code_offset(void* address) { return uintptr_t(address) - program_base; }
 #define CALL_SITE code_offset(__builtin_return_address(0))
 
-unsigned caller_of(const Thread& thread) {
-    return thread.depth > 0 && thread.depth <= MAX_FRAMES ? thread.callers[thread.depth - 1] : 0;
-}
+unsigned place_at(unsigned site) { return place_of(site, current->call()); }
 
 struct Text { char text[640]; };
 
@@ -53,31 +77,39 @@ Text full_name_of(const Thread& thread) {
 }
 
 // The first report of the highest rank is shown. Those from FATAL up end the run.
-enum Rank { REMARK, GLOBAL_RACE, EARLY_EXIT, FATAL, SHARED_RACE };
+enum Rank { REMARK, UNSET_READ, GLOBAL_RACE, EARLY_EXIT, FATAL, SHARED_RACE };
 
 struct Report {
     Rank rank;
     const char* fault;
     Text message;  // reports.py fills in {here} and {there}
-    const Thread* thread = current;
-    unsigned site = 0, there[2] = {0, 0}, line = 0;
+    unsigned here = current ? current->call() : 0, there = 0;
+    Text details = {};  // name=value pairs, for Outcome.details
+    unsigned line = 0;
 };
 
 FILE* reports;
 bool reported[SHARED_RACE + 1];
 
+void write_frames(unsigned place) {
+    for (; place; place = places[place].caller) fprintf(reports, "%x ", places[place].site);
+    fputc('\t', reports);
+}
+
 void note(const Report& report) {
     if (reported[report.rank]) return;
     reported[report.rank] = true;
-    fprintf(reports, "%d\t%s\t%u\t%x", report.rank, report.fault, report.line, report.site);
-    if (const Thread* thread = report.thread)
-        for (int i = thread->depth < MAX_FRAMES ? thread->depth : MAX_FRAMES; i-- > 0;)
-            fprintf(reports, " %x", thread->callers[i]);
-    fprintf(reports, "\t%x %x\t%s\n", report.there[0], report.there[1], report.message.text);
+    fprintf(reports, "%d\t%s\t%u\t", report.rank, report.fault, report.line);
+    write_frames(report.here);
+    write_frames(report.there);
+    fprintf(reports, "%s\t%s\n", report.details.text, report.message.text);
     fflush(reports);
 }
 
+void judge_guesses();
+
 [[noreturn]] void quit() {
+    judge_guesses();
     fflush(stdout);
     _exit(1);
 }
@@ -86,9 +118,9 @@ void note(const Report& report) {
     note(report);
     // Junk read from shared memory may be what led this thread astray. Let the others reach their
     // next barrier: if one of them writes what it read, the missing barrier is the better report.
-    if (report.rank == FATAL && reported[REMARK] && current) {
+    if (report.rank == FATAL && reported[UNSET_READ] && current) {
         current->state = DONE;
-        swapcontext(&current->context, &scheduler);
+        _longjmp(scheduler, 1);
     }
     quit();
 }
