@@ -30,11 +30,12 @@ lab: cupy
 		--LabApp.default_url=/lab/tree/notebooks/01_find_the_bug.ipynb $(ARGS)
 
 test: lint
-	$(PYTEST) --dist=worksteal -m "not slow" $(ARGS)
+	$(PYTEST) --dist=worksteal -m "not slow and not alone" $(ARGS)
 
 # Tests that share an environment are a group, which stays in one process.
 test-all: test
 	$(PYTEST) --dist=loadgroup -m slow $(ARGS)
+	$(PY) -m pytest -m alone tests/memory
 
 lint: .venv/has-dev cupy
 	$(PY) -m ruff check .

@@ -15,6 +15,7 @@ dependencies:
   - packaging>=23
   - psutil>=5.9
   - tifffile>=2024.8
+  - imagecodecs>=2025.3
   - jupyterlab>=4
   - nbclient
   - nbconvert-core>=7.10

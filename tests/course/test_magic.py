@@ -31,6 +31,10 @@ CELLS = {
     "bad launch": "threads = 2048\nLaunch((1,), (threads,), ())",
     "interrupt": "import _thread\nfrom tilelab.steps.workers import Workers\n"
     "Workers(1).map(lambda _: _thread.interrupt_main(), 1)",
+    "profile": "# my note\n%%profile mine\nimport cupy as cp\nx = cp.arange(4)\nint(x.sum())",
+    "profile's name": "mine.label, sum(span.kind == 'kernels' for span in mine.spans)",
+    "profile's error": "%%gpu\n%%profile\nx = 1\nLaunch((1,), (2048,), ())",
+    "code beside profile": "%%profile cp.arange(4)\npass",
     "no tool": '%%gpu\nraise ToolUnavailableError("No profiler here.")',
 }
 
@@ -83,3 +87,17 @@ def test_an_interrupt_shows_no_internals(shown):
 def test_with_a_gpu_cells_run_and_a_missing_tool_is_no_error(shown):
     assert (shown["comment above"], shown["replayed variable"]) == ("", "43")
     assert shown["no tool"].startswith("No profiler here.\nNot run: this cell needs that tool")
+
+
+@pytest.mark.no_gpu
+def test_a_profile_is_a_gpu_cell(shown):
+    assert shown["profile"].startswith("Not run: this cell needs a GPU")
+    assert "`mine` comes from a %%gpu cell" in shown["profile's name"]
+
+
+@pytest.mark.gpu
+def test_a_profile_draws_its_cell_and_keeps_the_timeline(shown):
+    assert "cupy_arange" in shown["profile"] and shown["profile"].endswith("\n6")
+    assert shown["profile's name"].startswith("('mine', ") and "0)" not in shown["profile's name"]
+    assert "Launch((1,), (2048,), ())\nLaunchError" in shown["profile's error"]
+    assert "takes a variable's name" in shown["code beside profile"]

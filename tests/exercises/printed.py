@@ -6,7 +6,8 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-from tilelab.exercises import Verdict
+from tilelab import exercises
+from tilelab.exercises import TODO, Verdict
 from tilelab.files import NOTEBOOKS
 
 
@@ -34,11 +35,9 @@ class Printed:
         """Run `cell` in place of the gap, and then the check's own cell."""
         file = f"<cell {abs(hash(cell))}>"
         linecache.cache[file] = (len(cell), None, cell.splitlines(keepends=True), file)
-        names = {"__name__": "__main__"}
+        names = {"__name__": "__main__", "TODO": TODO, "exercises": exercises}
         exec(compile(cell, file, "exec"), names)
-        *imports, call = self.check.splitlines()
-        exec("\n".join(imports), names)
-        return eval(call, names)
+        return eval(self.check, names)
 
 
 @cache

@@ -1,12 +1,10 @@
 import gc
-import os
-import signal
 import threading
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from steps.failing import explode, failing, interrupt
 from tilelab import reference, steps
 from tilelab.errors import NoGpuError, WrongResultError
 from tilelab.images import PATTERNS, make_image, photo, planar
@@ -45,25 +43,6 @@ def test_an_image_taller_than_one_grid(step):
 @pytest.mark.parametrize("workers", [1, 2, 8])
 def test_streams_keep_large_images_apart(workers):
     assert_right(6, Workload(tiles=40, images=9).make(), 32, workers)
-
-
-def failing(step, fail):
-    """`step`, calling `fail` once its second image is done."""
-
-    def prepare(images, tile, workers):
-        process = step.prepare(images, tile, workers)
-        return lambda index: (process(index), index == 1 and fail())[0]
-
-    return replace(step, prepare=prepare)
-
-
-def explode():
-    raise ZeroDivisionError
-
-
-def interrupt():
-    os.kill(os.getpid(), signal.SIGINT)
-    threading.Event().wait(0.2)
 
 
 @pytest.mark.gpu

@@ -4,15 +4,17 @@ from tilelab import compat, exercises, kernels, plots, reference, steps
 from tilelab.bench.ladder import measure_ladder, measure_workload
 from tilelab.course import beyond, primer, sweeps
 from tilelab.course.ladder import climb, show_ladder
-from tilelab.course.session import start
+from tilelab.course.session import load_ipython_extension, start
 from tilelab.course.upload import chosen_image, fingerprint, upload_button
 from tilelab.debug import Launch, run_kernel
+from tilelab.debug.nsight_compute import kernel_metrics, metrics_table
 from tilelab.exercises import TODO
 from tilelab.fast import tile_medians
 from tilelab.images import make_image, photo, planar
 from tilelab.kernels import device_transform
 from tilelab.measure.ceilings import device_copy_gbps, pinned_upload_gbps
 from tilelab.measure.memory import pinned_size, size_text
+from tilelab.measure.timeline import profile
 from tilelab.measure.timing import time_gpu, time_text
 from tilelab.measure.workload import POST, Workload
 from tilelab.plots import pictures, show
@@ -33,10 +35,13 @@ __all__ = [
     "device_transform",
     "exercises",
     "fingerprint",
+    "kernel_metrics",
     "kernels",
+    "load_ipython_extension",
     "make_image",
     "measure_ladder",
     "measure_workload",
+    "metrics_table",
     "photo",
     "pictures",
     "pinned_size",
@@ -44,6 +49,7 @@ __all__ = [
     "planar",
     "plots",
     "primer",
+    "profile",
     "reference",
     "run_kernel",
     "samples",

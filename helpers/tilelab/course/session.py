@@ -1,10 +1,12 @@
 """Starting a notebook."""
 
 import sys
+from typing import Any
 
 from IPython import get_ipython
 
 from tilelab import gpu
+from tilelab.course import profiling
 from tilelab.errors import TilelabError
 from tilelab.exercises import cells
 from tilelab.measure.machine import busy_warning, this_machine
@@ -13,6 +15,11 @@ from tilelab.replay import magic
 
 GET_A_T4 = "For a free T4, choose Runtime > Change runtime type > T4 GPU, and run all again."
 ASK_THE_DOCTOR = "The command tilelab doctor says more."
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext tilelab.course` brings the course's tools to a notebook of your own."""
+    profiling.install(shell)
 
 
 def start(notebook: str) -> None:
@@ -27,12 +34,13 @@ def start(notebook: str) -> None:
         raise TilelabError("start() is for notebooks. In a terminal, use `tilelab run`.")
     magic.install(shell, notebook)
     cells.install(shell)
+    load_ipython_extension(shell)
 
     if reason := gpu.why_no_gpu():
         advice = GET_A_T4 if "google.colab" in sys.modules else ASK_THE_DOCTOR
         show.warning(
-            f"No GPU: {reason}. The notebook still works. Cells marked %%gpu show a labelled "
-            f"recording of a real run, and all the others run here.\n{advice}"
+            f"No GPU: {reason}. The notebook still works. Cells marked %%gpu or %%profile show a "
+            f"labelled recording of a real run, and all the others run here.\n{advice}"
         )
         return
     machine = this_machine()

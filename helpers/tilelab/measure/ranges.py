@@ -10,10 +10,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from importlib.metadata import version
 from importlib.util import find_spec
 from itertools import count
 from types import SimpleNamespace
 from typing import Any
+
+from packaging.version import Version
 
 from tilelab.measure.cupti_records import Range, Records
 
@@ -94,9 +97,9 @@ def watch_ranges() -> None:
 
     `profile` calls this. Call it yourself before defining functions under `@nvtx.annotate`: while
     nothing is watching, that decorator leaves a function as it is, for good. It does nothing if
-    `nvtx` is missing or disabled, or if a tool such as nsys is receiving the ranges.
+    `nvtx` is missing, disabled or older than 0.2.16, or if a tool such as nsys receives the ranges.
     """
-    if not find_spec("nvtx"):
+    if not find_spec("nvtx") or Version(version("nvtx")) < Version("0.2.16"):
         return
     from nvtx import nvtx
 

@@ -15,7 +15,11 @@ from tilelab.measure.sources import digest, text_digest, without_comments
 from tilelab.measure.workload import Workload
 
 GPU_MAGIC = "%%gpu"
-_MAGIC_LINE = re.compile(rf"\A(?:[ \t]*(?:#.*)?\n)*[ \t]*{GPU_MAGIC}[ \t]*(?:#.*)?(?:\n|\Z)")
+_COMMENTS, _END = r"(?:[ \t]*(?:#.*)?\n)*[ \t]*", r"[ \t]*(?:#.*)?(?:\n|\Z)"
+# A %%profile cell needs a GPU whether or not it says %%gpu too.
+_MAGIC_LINES = re.compile(
+    rf"\A(?:{_COMMENTS}{GPU_MAGIC}{_END})?(?:{_COMMENTS}(%%profile\b[ \t]*(.*?)){_END})?"
+)
 _MUTATORS = {"append", "clear", "extend", "fill", "insert", "pop", "reverse", "sort", "update"}
 
 
@@ -24,13 +28,22 @@ def cell_digest(cell: str) -> str:
     return text_digest(without_comments(cell))
 
 
+def _magic_lines(cell: str) -> re.Match[str]:
+    return _MAGIC_LINES.match(cell)  # type: ignore[return-value]  # it matches the empty text
+
+
 def needs_gpu(cell: str) -> bool:
-    return bool(_MAGIC_LINE.match(cell))
+    return bool(_magic_lines(cell)[0])
+
+
+def profile_line(cell: str) -> str:
+    """The cell's `%%profile` line, or "" if it has none."""
+    return _magic_lines(cell)[1] or ""
 
 
 def body_of(cell: str) -> str:
-    """The cell without its %%gpu line, and any comment above that."""
-    return _MAGIC_LINE.sub("", cell, 1)
+    """The cell without its %%gpu and %%profile lines, and any comment above those."""
+    return cell[_magic_lines(cell).end() :]
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -97,6 +110,7 @@ class Lineage:
     def visit(self, cell: str, python: str, variables: Mapping[str, object]) -> str:
         """Note that `cell` (as plain `python`) is about to run, and give its key."""
         reads, writes, imports = names_in(python)
+        writes |= set(filter(None, [_magic_lines(cell)[2]]))  # the name for a profile's timeline
         facts = []
         for name in sorted(self._reachable(reads)):
             setter, value = self._setter[name], variables.get(name)

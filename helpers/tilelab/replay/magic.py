@@ -8,7 +8,7 @@ from tilelab.errors import FormatError, TilelabError, ToolUnavailableError
 from tilelab.measure.sources import label
 from tilelab.plots import show
 from tilelab.replay import tracebacks
-from tilelab.replay.lineage import GPU_MAGIC, Lineage, body_of, cell_digest, needs_gpu
+from tilelab.replay.lineage import GPU_MAGIC, Lineage, body_of, cell_digest, needs_gpu, profile_line
 from tilelab.replay.recording import recordings_of
 
 RECORDING = "TILELAB_RECORDING"  # set to 1 in the kernel that `tilelab record` drives
@@ -93,6 +93,8 @@ def _move_magic(lines: list[str]) -> list[str]:
     body = body_of(cell).splitlines(keepends=True)
     if not gpu.has_gpu():
         return [f"{GPU_MAGIC}\n", *body]
+    if line := profile_line(cell):
+        return [f"{line}\n", *body]
     another_magic = body and body[0].startswith("%%")
     return body if another_magic else ["#\n"] * (len(lines) - len(body)) + body
 

@@ -12,10 +12,10 @@ class Workers:
     """`count` threads. Item i always goes to worker i % count, so a worker can own a stream."""
 
     def __init__(self, count: int, start: Callable[[], object] | None = None) -> None:
-        self._threads = [ThreadPoolExecutor(1, f"worker {n}", start) for n in range(count)]
+        self._threads = [ThreadPoolExecutor(1, initializer=start) for _ in range(count)]
         # Start them while they have no work: `close` can't wait for one whose start is interrupted.
-        for thread in self._threads:
-            thread.submit(int).result()
+        for number, thread in enumerate(self._threads):
+            thread.submit(threading.current_thread).result().name = f"worker {number}"
 
     def map(self, function: Callable[[int], T], items: int) -> list[T]:
         """[function(0), function(1), ...]. An error or interrupt stops every worker first."""

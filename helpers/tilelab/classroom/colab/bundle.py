@@ -14,6 +14,7 @@ from tilelab.classroom.colab import cell_size, links, setup_cell, wheel
 from tilelab.classroom.colab.publish import BADGE
 from tilelab.errors import FormatError
 from tilelab.replay import notebook_files
+from tilelab.replay.recording import RELEASES
 
 _PART_CHARACTERS = cell_size.LIMIT_BYTES - 2000
 # No line of a part can fail, so no traceback quotes one. They may run twice, and in any order.
@@ -84,7 +85,7 @@ def self_contained(path: Path, other_stems: Collection[str], course: Path) -> No
         if cell.cell_type == "markdown":  # a badge would lead away, to the repository's copy
             cell.source = BADGE.sub("", cell.source)
         cell_size.shrink(cell, path)
-    packed = wheel.pack(lambda data: data.stem not in other_stems)
+    packed = wheel.pack(lambda data: not (data.stem in other_stems or data.parent.name in RELEASES))
     _carry(notebook, setup_cell.find(notebook, path), packed)
     notebook.metadata["tilelab_bundle"] = _digest(notebook)
     return notebook

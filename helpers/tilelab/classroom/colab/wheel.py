@@ -13,6 +13,7 @@ from tilelab.errors import TilelabError
 from tilelab.kernels.build import EXTRA_HEADERS
 
 _DATA = "tilelab/_shipped/data/"
+_STARTUP = "etc/ipython/startup/50-tilelab.py"
 _NOT_SOURCE = {"__pycache__", "_shipped", EXTRA_HEADERS.name}
 _WHEEL_FILE = "Wheel-Version: 1.0\nGenerator: tilelab\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
@@ -51,7 +52,9 @@ def pack(wanted: Callable[[Path], bool]) -> bytes:
         if folder != files.DATA or wanted(path)
     }
     distribution = _distribution()
-    info = f"tilelab-{distribution.version}.dist-info"
+    stem = f"tilelab-{distribution.version}"
+    info = f"{stem}.dist-info"
+    contents[f"{stem}.data/data/{_STARTUP}"] = contents["tilelab/replay/ipython_startup.py"]
     for name in "METADATA", "entry_points.txt":
         contents[f"{info}/{name}"] = (distribution.read_text(name) or "").encode()
     contents[f"{info}/WHEEL"] = _WHEEL_FILE.encode()

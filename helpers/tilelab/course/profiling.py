@@ -1,0 +1,51 @@
+"""The `%%profile` cell magic."""
+
+import ast
+from keyword import iskeyword
+from typing import Any
+
+from IPython.display import display
+
+from tilelab.errors import TilelabError
+from tilelab.measure.timeline import profile, watch_ranges
+from tilelab.plots import timeline_plot
+
+
+def _compiled(shell: Any, cell: str) -> tuple[Any, Any]:
+    """The cell's statements, and its last expression if it ends in one."""
+    python = shell.transform_cell(cell)
+    python = "\n" + python  # where the magic stands, so that errors have the cell's line numbers
+    file = shell.compile.cache(python, shell.execution_count)
+    tree = ast.parse(python, file)
+    last: ast.expr = ast.Constant(None, lineno=1, col_offset=0)
+    if tree.body and isinstance(final := tree.body[-1], ast.Expr):
+        last, tree.body = final.value, tree.body[:-1]
+    return compile(tree, file, "exec"), compile(ast.Expression(last), file, "eval")
+
+
+def install(shell: Any) -> None:
+    """Set up `%%profile` in the IPython `shell`."""
+
+    def magic(line: str, cell: str) -> Any:
+        """Run this cell once, and draw a timeline of its kernels, copies, waits and NVTX ranges.
+
+        `%%profile NAME` also keeps the timeline in the variable NAME.
+        """
+        __tracebackhide__ = True
+        name = line.partition("#")[0].strip()
+        if name and (iskeyword(name) or not name.isidentifier()):
+            raise TilelabError(
+                f"%%profile takes a variable's name for the timeline, or nothing, not {name!r}. "
+                "The code goes on the lines below."
+            )
+        statements, last = _compiled(shell, cell)
+        with profile(label=name) as result:
+            exec(statements, shell.user_ns)
+            value = eval(last, shell.user_ns)
+        if name:
+            shell.user_ns[name] = result.timeline
+        display(timeline_plot(result.timeline))
+        return value
+
+    shell.register_magic_function(magic, "cell", "profile")
+    watch_ranges()

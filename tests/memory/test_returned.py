@@ -1,0 +1,122 @@
+"""When a measurement ends, however it ends, its GPU, pinned and host memory are free again."""
+
+from contextlib import suppress
+
+import pytest
+
+from exercises.printed import printed
+from memory.held import MiB, growth, held, take_all_but
+from steps.failing import explode, failing, interrupt
+from tilelab import reference, steps
+from tilelab.bench import medians as benchmark
+from tilelab.bench.ladder import measure_workload
+from tilelab.course import climb
+from tilelab.measure.memory import NotEnoughMemoryError
+from tilelab.measure.workload import POST, Workload
+
+pytestmark = [pytest.mark.gpu, pytest.mark.alone]
+
+WORKLOAD = Workload(tiles=72, images=6)
+
+
+@pytest.fixture(scope="module")
+def images():
+    return WORKLOAD.make()
+
+
+def assert_returns_memory(work, times=3):
+    work()  # the first call loads kernels and libraries, which stay
+    before = held(empty_default_pools=True)
+    for _ in range(times):
+        work()
+    grew = growth(before, held())
+    print(grew)
+    assert max(grew) <= 16
+
+
+def with_allocator(name, make_allocator):
+    def prepare(images, tile, workers):
+        import cupy as cp
+
+        allocator = make_allocator(cp)
+
+        def process(index):
+            with cp.cuda.Stream(non_blocking=True), cp.cuda.using_allocator(allocator):
+                return reference.pipeline(cp.asarray(images[index]).get(), tile)
+
+        return process
+
+    return steps.Step(None, name, name, prepare)
+
+
+USERS = [
+    with_allocator("own pool", lambda cp: cp.cuda.MemoryPool().malloc),
+    with_allocator("default pool", lambda cp: cp.get_default_memory_pool().malloc),
+    with_allocator("driver's pool", lambda cp: cp.cuda.MemoryAsyncPool().malloc),
+]
+FAST = [steps.STEPS[number] for number in (3, 4, 5, 6)]
+
+
+def test_the_yardstick_sees_a_leak():
+    import cupy as cp
+    import cupyx
+
+    before = held(empty_default_pools=True)
+    kept = cp.cuda.Memory(64 * MiB), cupyx.zeros_pinned(64 * MiB, "uint8")
+    assert min(growth(before, held())) >= 60, kept
+
+
+@pytest.mark.parametrize("fail", [None, explode, interrupt])
+@pytest.mark.parametrize("step", [*FAST, steps.PLAIN_CUPY, *USERS], ids=lambda step: step.name)
+def test_a_run(step, fail, images):
+    errors = []  # as a notebook keeps its last one
+
+    def work():
+        try:
+            steps.run(failing(step, fail) if fail else step, images)
+        except (ZeroDivisionError, KeyboardInterrupt) as error:
+            errors.append(error)
+
+    assert_returns_memory(work, times=2)
+    assert len(errors) == (3 if fail else 0)
+
+
+def test_a_timeline(images):
+    assert_returns_memory(lambda: steps.timeline(6, images))
+
+
+def test_a_ladder_at_the_posts_size():
+    chosen = [*FAST, steps.PLAIN_CUPY]
+    assert_returns_memory(lambda: measure_workload(POST, chosen), times=1)
+
+
+def test_a_ladder_with_the_learners_answer():
+    exercise, workload = printed("6.1"), Workload(tiles=48, images=6)
+    assert "correct" in repr(exercise.run(exercise.solution))
+
+    def work():
+        assert any(rung.name.startswith("yours") for rung in climb(workload).rungs)
+
+    assert_returns_memory(work, times=2)
+
+
+def test_the_benchmark():
+    def work():
+        with suppress(SystemExit):
+            benchmark.run()
+
+    assert_returns_memory(work, times=1)
+
+
+def test_what_does_not_fit_is_refused_before_it_starts(monkeypatch):
+    monkeypatch.setattr(Workload, "make", lambda _: pytest.fail("it started"))
+    held(empty_default_pools=True)
+    taken = take_all_but(300 * MiB)
+    with pytest.raises(
+        NotEnoughMemoryError,
+        match=r"549 MiB of images needs 73\d MiB of GPU memory, and \d+ MiB is free",
+    ):
+        measure_workload(POST)
+    del taken
+    with pytest.raises(NotEnoughMemoryError, match=r"needs .* TiB of host memory, and .* is free"):
+        measure_workload(Workload(tiles=250, images=100_000))
