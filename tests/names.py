@@ -8,6 +8,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
 
+import tilelab
 from tilelab.replay.lineage import body_of
 
 
@@ -35,9 +36,7 @@ class _Follower(ast.NodeVisitor):
         for alias in node.names:
             if alias.name.startswith("tilelab"):
                 module = import_module(alias.name)
-                self.known[alias.asname or "tilelab"] = (
-                    module if alias.asname else import_module("tilelab")
-                )
+                self.known[alias.asname or "tilelab"] = module if alias.asname else tilelab
 
     def visit_ImportFrom(self, node):
         if not node.module.startswith("tilelab"):

@@ -1,7 +1,5 @@
 """When a measurement ends, however it ends, its GPU, pinned and host memory are free again."""
 
-from contextlib import suppress
-
 import pytest
 
 from exercises.printed import printed
@@ -92,7 +90,7 @@ def test_a_ladder_at_the_posts_size():
 
 def test_a_ladder_with_the_learners_answer():
     exercise, workload = printed("6.1"), Workload(tiles=48, images=6)
-    assert "correct" in repr(exercise.run(exercise.solution))
+    assert exercise.run(exercise.solution).passed
 
     def work():
         assert any(rung.name.startswith("yours") for rung in climb(workload).rungs)
@@ -101,21 +99,16 @@ def test_a_ladder_with_the_learners_answer():
 
 
 def test_the_benchmark():
-    def work():
-        with suppress(SystemExit):
-            benchmark.run()
-
-    assert_returns_memory(work, times=1)
+    ceilings = benchmark.measure_ceilings()
+    assert_returns_memory(lambda: list(benchmark.rows(ceilings, side=3200)), times=1)
 
 
 def test_what_does_not_fit_is_refused_before_it_starts(monkeypatch):
     monkeypatch.setattr(Workload, "make", lambda _: pytest.fail("it started"))
     held(empty_default_pools=True)
     taken = take_all_but(300 * MiB)
-    with pytest.raises(
-        NotEnoughMemoryError,
-        match=r"549 MiB of images needs 73\d MiB of GPU memory, and \d+ MiB is free",
-    ):
+    sizes = r"549 MiB of images needs 73\d MiB of GPU memory, and \d+ MiB is free"
+    with pytest.raises(NotEnoughMemoryError, match=sizes):
         measure_workload(POST)
     del taken
     with pytest.raises(NotEnoughMemoryError, match=r"needs .* TiB of host memory, and .* is free"):

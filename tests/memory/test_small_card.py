@@ -46,13 +46,8 @@ def test_every_notebook_twice_and_each_panel_at_the_posts_size():
     del taken
 
     by_id = {cell.id: cell for cell in notebook.cells}
-    said = str(
-        [
-            out.get("text") or out.get("data", {}).get("text/plain")
-            for cell in notebook.cells
-            for out in cell.outputs
-        ]
-    )
+    outputs = [out for cell in notebook.cells for out in cell.outputs]
+    said = str([out.get("text") or out["data"].get("text/plain") for out in outputs])
     grew = {}
     for name, pair in pairs.items():
         before, after = (Held(*ast.literal_eval(by_id[each.id].outputs[0].text)) for each in pair)
