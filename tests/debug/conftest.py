@@ -5,7 +5,7 @@ import pytest
 from tilelab.debug import tools
 
 
-@pytest.fixture(params=["g++", "clang++"])
+@pytest.fixture(params=["g++", pytest.param("clang++", marks=pytest.mark.slow)])
 def compiler(request, monkeypatch):
     if not shutil.which(request.param):
         pytest.skip(f"{request.param} is not installed")

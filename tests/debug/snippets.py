@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from tilelab import kernels
-from tilelab.debug import Launch, run_kernel
+from tilelab.debug import Launch, emulator, run_kernel
 from tilelab.debug.checks import median_case
 from tilelab.debug.child import start_clock
+from tilelab.debug.source import KernelSource
 
 
 def planes(height, width, seed=0):
@@ -27,13 +28,24 @@ def run_median(file, code=None, tile=32, shape=(64, 96), **options):
     return run_kernel(code, "tile_median", launch, file=file, defines={"TILE": tile}, **options)
 
 
-def run_body(body, before="", threads=64, blocks=1, size=64, shared_bytes=0, **options):
+def run_quickly(code, name, launches, backend="emulator", **options):
+    """Like `run_kernel`, but the emulator does not ask NVRTC, which takes seconds over CUB."""
+    if backend == "gpu":
+        return run_kernel(code, name, launches, backend=backend, **options)
+    program = emulator.load(KernelSource(code, name, **options))
+    if not isinstance(program, emulator.Program):
+        return program
+    return program.run([launches] if isinstance(launches, Launch) else launches)
+
+
+def run_body(body, before="", threads=64, blocks=1, shared_bytes=0, run=run_kernel, **options):
     """Run `body` as a kernel with `t`, the thread's number, and `out`, an array of int zeros."""
     code = (
         f'{before}\nextern "C" __global__ void k(int* out) {{\nint t = threadIdx.x;\n{body}\n}}\n'
     )
-    launch = Launch((blocks,), (threads,), (np.zeros(size, np.int32),), shared_bytes)
-    return run_kernel(code, "k", launch, **{"backend": "emulator", **options})
+    out = np.zeros(options.pop("size", 64), np.int32)
+    launch = Launch((blocks,), (threads,), (out,), shared_bytes)
+    return run(code, "k", launch, **{"backend": "emulator", **options})
 
 
 def hang_with_a_grandchild(path):

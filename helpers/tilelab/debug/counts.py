@@ -21,6 +21,7 @@ class Counts:
     shared_writes: int = 0
     shared_atomics: int = 0
     busiest_accesses: int = 0  # those of each block's busiest thread, summed over the blocks
+    most_accesses: int = 0  # those of the busiest thread of the whole launch
     read_requests: int = 0  # to global memory, like the next three
     write_requests: int = 0
     read_sectors: int = 0  # the 32-byte sectors that each request touches, summed

@@ -14,7 +14,7 @@ from tilelab import gpu
 from tilelab.debug import logs, signature
 from tilelab.debug.arguments import PackedLaunch, Pointer, pack
 from tilelab.debug.child import ChildResult, run_python, start_clock
-from tilelab.debug.launch import Launch
+from tilelab.debug.launch import MAX_SHARED_BYTES, Launch
 from tilelab.debug.outcome import Outcome
 from tilelab.debug.sanitizer import run_sanitized
 from tilelab.debug.source import KernelSource
@@ -101,7 +101,7 @@ def _launch_all(kernel: KernelSource, launches: list[PackedLaunch]) -> _Launched
     size = signature.HEADER_BYTES + count * signature.PARAMETER_BYTES
     parameters = signature.parse(_read(variable, size))
     refusal = signature.wrong_arguments(parameters, launches)
-    launched = _Launched(refusal=refusal or _too_many_threads(function, launches))
+    launched = _Launched(refusal=refusal or _too_large(function, launches))
     if launched.refusal:
         return launched
     start_clock()
@@ -118,7 +118,7 @@ def _launch_all(kernel: KernelSource, launches: list[PackedLaunch]) -> _Launched
 def _compile(kernel: KernelSource) -> tuple[Any, Any]:
     import cupy
 
-    code = kernel.text + signature.declaration(kernel.name)
+    code = signature.with_signature(kernel.text, kernel.name)
     try:
         if kernel.newest_cccl:
             architecture = int(cupy.cuda.Device().compute_capability)
@@ -144,15 +144,21 @@ def _compile(kernel: KernelSource) -> tuple[Any, Any]:
         raise CompileError(f'error: there is no extern "C" kernel named {kernel.name}') from None
 
 
-def _too_many_threads(function: Any, launches: list[PackedLaunch]) -> Outcome | None:
-    threads = max((prod(launch.block) for launch in launches), default=0)
-    if threads <= function.max_threads_per_block:
-        return None
-    message = (
-        f"The launch has blocks of {threads} threads, and the kernel's __launch_bounds__, or the "
-        f"registers that it needs, allow {function.max_threads_per_block}."
-    )
-    return Outcome("crashed", message, fault="wrong block size")
+def _too_large(function: Any, launches: list[PackedLaunch]) -> Outcome | None:
+    """The fault, if a block asks for too much. The driver would only say "invalid argument"."""
+    for launch in launches:
+        if (threads := prod(launch.block)) > function.max_threads_per_block:
+            message = (
+                f"The launch has blocks of {threads} threads, and the kernel's __launch_bounds__, "
+                f"or the registers that it needs, allow {function.max_threads_per_block}."
+            )
+            return Outcome("crashed", message, fault="wrong block size")
+        if (size := function.shared_size_bytes + launch.shared_bytes) > MAX_SHARED_BYTES:
+            message = (
+                f"A block uses {size} bytes of shared memory, and CUDA allows {MAX_SHARED_BYTES}."
+            )
+            return Outcome("crashed", message, fault="too much shared memory")
+    return None
 
 
 def _read(memory: Any, size: int) -> bytes:

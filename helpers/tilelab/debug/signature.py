@@ -37,11 +37,11 @@ class Parameter:
         return None if kind == "V" else np.dtype(f"{kind}{self.number_bytes}")
 
 
-def declaration(name: str) -> str:
-    """C++ to put after the source of kernel `name`. It defines VARIABLE."""
+def with_signature(code: str, name: str) -> str:
+    """`code`, which has a kernel called `name`, with a definition of VARIABLE."""
     header = Path(__file__).with_name("signature.h").read_text(encoding="utf-8")
     variable = f"__device__ decltype(tilelab::signature_of({name})) {VARIABLE} = {{}};"
-    return f'\n#line 1 "launch"\n{header}\n#line 1 "launch"\n{variable}\n'
+    return f'{header}{code}\n#line 1 "launch"\n{variable}\n'
 
 
 def count_in(data: bytes) -> int:

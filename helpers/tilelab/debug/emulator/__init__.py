@@ -48,6 +48,9 @@ def run(kernel: KernelSource, launches: Sequence[Launch], timeout: float) -> Out
     compiles = verdict if verdict and verdict.status == "needs gpu" else None
     if isinstance(program, Program):
         outcome = program.run(launches, timeout)
+        if outcome.ok and not compiles:
+            why = verdict.message if verdict else "It is not installed."
+            note = f" NVRTC, CUDA's own and stricter compiler, has not seen it. {why}"
         return replace(outcome, message=outcome.message + note, nvrtc_accepted=bool(compiles))
     if not compiles or not (program.status == "compile error" or "beyond" in program.details):
         return program

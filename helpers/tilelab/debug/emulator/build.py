@@ -17,15 +17,19 @@ from tilelab.kernels import CompileError
 FOLDER = Path(__file__).parent
 MACOS = sys.platform == "darwin"
 LOAD_ADDRESS = 0x1_0000_0000 if MACOS else 0
-COMMON = ("-std=c++17", "-fPIE", "-fno-strict-aliasing", "-U_FORTIFY_SOURCE", f"-I{FOLDER}")
-RUNTIME = ("-O2", "-w", "-fno-builtin")
+LANGUAGE = ("-std=c++17", "-fno-exceptions", "-fno-threadsafe-statics", "-fno-strict-aliasing")
+COMMON = (*LANGUAGE, "-w", "-fPIE", "-U_FORTIFY_SOURCE", f"-I{FOLDER}")
+RUNTIME = ("-O2", "-fno-builtin")
 # Unoptimized, so that every access in the source happens, at its own line.
-KERNEL = ("-O0", "-g", "-gdwarf-4", "-w", "-fsigned-char", "-fwrapv", "-fno-threadsafe-statics")
-# These make the compiler call a function at each load and store, and before undefined behaviour.
-# The runtime supplies those functions, so the sanitizers' own libraries are not needed.
+KERNEL = ("-O0", "-g", "-gdwarf-4", "-fsigned-char", "-fwrapv")
+# These make the compiler call a function at each load, store and branch, and before undefined
+# behaviour. The runtime supplies those functions, so the sanitizers' own libraries are not needed.
 HOOKS = "-fsanitize=thread,alignment,float-cast-overflow,shift-exponent,integer-divide-by-zero"
-CLANG = ("-fsanitize=array-bounds", "-mllvm", "-tsan-instrument-read-before-write")
-GCC = ("-fsanitize=bounds",)
+GCC = ("-fsanitize=bounds", "-fsanitize-coverage=trace-pc")
+CLANG = (
+    *("-fsanitize=array-bounds", "-fsanitize-coverage=bb,trace-pc,no-prune"),
+    *("-mllvm", "-tsan-instrument-read-before-write"),
+)
 NOT_THE_KERNELS = re.compile(r"guard variable|\b(tilelab|cub|cuda|std)::|^tilelab_|^__")
 
 
@@ -42,9 +46,9 @@ def build(kernel: KernelSource, compiler: Path, libcudacxx: Path | None) -> Path
     options = [*COMMON, *KERNEL, HOOKS, *(CLANG if "clang" in version else GCC), *kernel.options]
     if libcudacxx:
         options += ["-DTILELAB_REAL_LIBCUDACXX", "-isystem", str(libcudacxx)]
+    text = rewrite(kernel.text, stand_in_libcudacxx=not libcudacxx)
     main = (
-        f'#include "device.h"\n{rewrite(kernel.text, stand_in_libcudacxx=not libcudacxx)}'
-        f"{signature.declaration(kernel.name)}"
+        f'#include "device.h"\n{signature.with_signature(text, kernel.name)}'
         f"void tilelab::call_kernel(void** given) {{ tilelab::call(::{kernel.name}, given); }}\n"
     )
 
@@ -53,14 +57,22 @@ def build(kernel: KernelSource, compiler: Path, libcudacxx: Path | None) -> Path
         (folder / "source").mkdir()
         (folder / "source" / kernel.file).write_text(kernel.code, encoding="utf-8")  # g++ quotes it
         _run([compiler, *options, "-c", "../main.cpp", "-o", "../main.o"], folder / "source")
-        linking = [] if MACOS else ["-pie", "-ldl"]
-        _run([compiler, "main.o", _runtime(compiler, version), *linking, "-o", "kernel"], folder)
-        if MACOS:  # its linker leaves the line numbers in main.o
-            _run(["dsymutil", "kernel"], folder)
+        _link([compiler, "main.o", _runtime(compiler, version), "-o", "kernel"], folder)
         (folder / "main.o").unlink()
         (folder / "variables").write_text(_variables(kernel.code, compiler, folder), "utf-8")
 
     return cached((_own_source(), compiler, version, options, main, kernel.code), fill)
+
+
+def _link(command: list[str | Path], folder: Path) -> None:
+    if MACOS:
+        _run(command, folder)
+        _run(["dsymutil", "kernel"], folder)  # the linker leaves the line numbers in main.o
+        return
+    try:  # few kernels need the C++ library, which triples the linker's time
+        _run([*command, "-pie", "-ldl", "-nodefaultlibs", "-lm", "-lc"], folder)
+    except CompileError:
+        _run([*command, "-pie", "-ldl"], folder)
 
 
 @cache

@@ -1,26 +1,20 @@
 // Part of runtime.cpp: counting accesses, for counts.py.
 //
-// Lanes run one after another, so a warp's requests are put together afterwards: the nth time that
-// its lanes come to one place, since they last waited, makes one request.
+// Lanes run one after another, so a warp's requests are put together afterwards, from a list of
+// each lane's steps. As on a GPU, lanes that took a branch go on until they catch up with those that
+// skipped it, and lanes at the same load or store make one request.
 
 struct Tally { Word accesses[2], atomics, requests[2], cost[2]; };  // [0] reads, [1] writes
 
 struct {
     Tally global, shared;  // their cost is in sectors, and in bank conflicts
-    Word busiest, barriers, warp_operations;
+    Word busiest, most, barriers, warp_operations;
     struct { const char* name; Word calls; } collectives[8];
 } counted;
 
-// The addresses that each lane of the running warp has used at one place.
-struct Trace {
-    bool shared, writes, pending;
-    unsigned size;
-    Trace* next;
-    struct { Word* addresses; unsigned count, capacity; } lanes[32];
-};
-
-Trace* traces[PLACES][2][2];
-Trace* pending_traces;
+// An access or, if its size is 0, the jump back at the end of a loop.
+struct Step { Word address; unsigned short place; unsigned char size; bool shared, writes; };
+struct Path { Step* steps; size_t count, capacity, next; } paths[32];  // of the running warp
 size_t pending_count;
 
 // Keeps one of each value, and gives their number.
@@ -49,33 +43,63 @@ int conflicts(Word* addresses, int count) {
     return extra;
 }
 
-void count_requests(Trace& trace) {
-    Tally& tally = trace.shared ? counted.shared : counted.global;
+const Step& next_step(int lane) { return paths[lane].steps[paths[lane].next]; }
+
+// The lanes in `active` that are furthest behind, and so go next.
+unsigned hindmost(unsigned active) {
+    unsigned together = active & -active;
+    const Step* first = &next_step(__builtin_ctz(active));
+    while (active &= active - 1) {
+        const Step& step = next_step(__builtin_ctz(active));
+        if (step.place != first->place && comes_before(step.place, first->place))
+            first = &step, together = 0;
+        if (step.place == first->place && step.shared == first->shared && step.writes == first->writes)
+            together |= active & -active;
+    }
+    return together;
+}
+
+void count_request(unsigned together) {
+    const Step& step = next_step(__builtin_ctz(together));
+    if (!step.size) return;
+    Tally& tally = step.shared ? counted.shared : counted.global;
+    tally.requests[step.writes]++;
     // A pass moves 128 bytes at most, so wide accesses go by half or quarter warps.
-    int group = trace.shared && trace.size > 4 ? 128 / trace.size : 32;
-    unsigned active = 0;
-    for (int i = 0; i < 32; i++) active |= unsigned(trace.lanes[i].count > 0) << i;
-    for (unsigned nth = 0; active; nth++) {
-        tally.requests[trace.writes]++;
-        for (unsigned left = active; left;) {
-            Word addresses[32];
-            int count = 0, end = (__builtin_ctz(left) / group + 1) * group;
-            for (int i; left && (i = __builtin_ctz(left)) < end; left &= left - 1) {
-                addresses[count++] = trace.lanes[i].addresses[nth];
-                if (trace.lanes[i].count == nth + 1) trace.lanes[i].count = 0, active &= ~(1u << i);
-            }
-            tally.cost[trace.writes] += (trace.shared ? conflicts : sectors)(addresses, count);
-        }
+    int group = step.shared && step.size > 4 ? 128 / step.size : 32;
+    while (together) {
+        Word addresses[32];
+        int count = 0, end = (__builtin_ctz(together) | (group - 1)) + 1;
+        for (int i; together && (i = __builtin_ctz(together)) < end; together &= together - 1)
+            addresses[count++] = next_step(i).address;
+        tally.cost[step.writes] += count == 1 ? !step.shared : (step.shared ? conflicts : sectors)(addresses, count);
     }
 }
 
 void count_pending_requests() {
-    for (; pending_traces; pending_traces = pending_traces->next) {
-        count_requests(*pending_traces);
-        pending_traces->pending = false;
+    unsigned active = 0;
+    for (int i = 0; i < 32; i++) active |= unsigned(paths[i].count > 0) << i;
+    while (active) {
+        unsigned together = hindmost(active);
+        count_request(together);
+        for (; together; together &= together - 1)
+            if (Path& lane = paths[__builtin_ctz(together)]; ++lane.next == lane.count)
+                lane.count = lane.next = 0, active ^= together & -together;
     }
     pending_count = 0;
 }
+
+inline void add_step(const Step& step) {
+    Path& lane = paths[(current - threads) % 32];
+    if (lane.count == lane.capacity) {
+        lane.capacity = 2 * lane.capacity + 64;
+        lane.steps = (Step*)realloc(lane.steps, lane.capacity * sizeof(Step));
+        require(lane.steps, "count that many accesses");
+    }
+    lane.steps[lane.count++] = step;
+    if (++pending_count > 4 << 20) count_pending_requests();  // an endless loop must not fill memory
+}
+
+void count_turn(unsigned place) { add_step({0, (unsigned short)place}); }
 
 void add_use(Use& use, size_t offset, size_t size) {
     if (!use.count++ || offset < use.first) use.first = offset;
@@ -90,28 +114,13 @@ void count_atomic(Region& region, size_t offset, size_t size) {
 }
 
 void count_access(Region& region, size_t offset, size_t size, bool writes, unsigned place) {
-    Trace*& trace = traces[place][region.shared][writes];
-    if (!trace) trace = (Trace*)calloc(1, sizeof(Trace));
-    if (!trace->pending) {
-        trace->shared = region.shared, trace->writes = writes, trace->pending = true;
-        trace->next = pending_traces;
-        pending_traces = trace;
-    }
-    trace->size = (size | 16) & -(size | 16);  // a float3 moves as three floats
-    auto& lane = trace->lanes[(current - threads) % 32];
-    for (size_t at = offset; at < offset + size; at += trace->size) {
-        if (lane.count == lane.capacity) {
-            lane.capacity = 2 * lane.capacity + 4;
-            lane.addresses = (Word*)realloc(lane.addresses, lane.capacity * sizeof(Word));
-            require(lane.addresses, "count that many accesses");
-        }
-        lane.addresses[lane.count++] = Word(&region - regions) << 40 | at;
+    unsigned char width = (size | 16) & -(size | 16);  // a float3 moves as three floats
+    for (size_t at = offset; at < offset + size; at += width) {
+        add_step({Word(&region - regions) << 40 | at, (unsigned short)place, width, region.shared, writes});
         (region.shared ? counted.shared : counted.global).accesses[writes]++;
-        add_use(writes ? region.writes : region.reads, at, trace->size);
+        add_use(writes ? region.writes : region.reads, at, width);
         current->accesses++;
-        pending_count++;
     }
-    if (pending_count > 8 << 20) count_pending_requests();  // an endless loop must not fill memory
 }
 
 void count_collective(const char* name) {
@@ -131,7 +140,7 @@ void write_counts(FILE* file, Region** buffers, size_t count) {
         {"read_sectors", global.cost[0]},      {"write_sectors", global.cost[1]},
         {"read_conflicts", shared.cost[0]},    {"write_conflicts", shared.cost[1]},
         {"busiest_accesses", counted.busiest}, {"barriers", counted.barriers},
-        {"warp_operations", counted.warp_operations}};
+        {"most_accesses", counted.most},       {"warp_operations", counted.warp_operations}};
     fprintf(file, "{");
     for (auto& number : numbers) fprintf(file, "\"%s\": %llu, ", number.name, number.value);
     fprintf(file, "\"collectives\": {");

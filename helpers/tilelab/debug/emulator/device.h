@@ -1,5 +1,9 @@
 // CUDA C++ for a host compiler: keywords, built-in variables, barriers, warps and atomics.
 #pragma once
+#if __has_include(<bits/c++config.h>)
+#include <bits/c++config.h>
+#undef _GLIBCXX_USE_STD_SPEC_FUNCS  // Bessel functions and their kin take a third of a build's time
+#endif
 #include <assert.h>
 #include <math.h>
 #include <stdint.h>

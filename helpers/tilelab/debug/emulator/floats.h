@@ -49,9 +49,7 @@ inline float __fdividef(float a, float b) { return a / b; }
 inline float __frcp_rn(float x) { return 1 / x; }
 inline float __fsqrt_rn(float x) { return sqrtf(x); }
 
-// Macros, because C libraries keep these names for themselves.
-#define rsqrtf(x) (1 / sqrtf(x))
-#define rsqrt(x) (1 / sqrt(x))
+// Renamed by macros, because C libraries keep these names for themselves.
 #define __expf expf
 #define __logf logf
 #define __log2f log2f
@@ -60,11 +58,21 @@ inline float __fsqrt_rn(float x) { return sqrtf(x); }
 #define __sinf sinf
 #define __cosf cosf
 #define __tanf tanf
+#define rsqrtf cuda_rsqrtf
+#define rsqrt cuda_rsqrt
+inline float rsqrtf(float x) { return 1 / sqrtf(x); }
+template <class T> auto rsqrt(T x) { return 1 / sqrt(x); }
 
 // libcu++ declares the next ones too, so they are left alone beside its real headers.
 #ifndef TILELAB_REAL_LIBCUDACXX
-#define fminf(a, b) float(tilelab::smaller(float(a), float(b)))
-#define fmaxf(a, b) float(tilelab::larger(float(a), float(b)))
+#define fminf cuda_fminf
+#define fmaxf cuda_fmaxf
+#define fmin cuda_fmin
+#define fmax cuda_fmax
+inline float fminf(float a, float b) { return tilelab::smaller(a, b); }
+inline float fmaxf(float a, float b) { return tilelab::larger(a, b); }
+template <class A, class B> auto fmin(A a, B b) -> decltype(sqrt(a + b)) { return tilelab::smaller(a, b); }
+template <class A, class B> auto fmax(A a, B b) -> decltype(sqrt(a + b)) { return tilelab::larger(a, b); }
 #define lrintf(x) long(__float2ll_rn(x))
 #define llrintf(x) __float2ll_rn(x)
 #define lroundf(x) long(__float2ll_rz(roundf(x)))

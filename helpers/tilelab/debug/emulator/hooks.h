@@ -64,10 +64,17 @@ void __tsan_vptr_update(void*, void*) {}
 void __tsan_func_entry(void* caller) {
     if (!current) return;
     unsigned place = place_at(code_offset(caller));
-    if (++current->depth < MAX_FRAMES) current->calls[current->depth] = place;
+    if (++current->depth < MAX_FRAMES) current->calls[current->depth] = place, current->after[current->depth] = 0;
 }
 void __tsan_func_exit() {
     if (current) current->depth--;
+}
+
+void __sanitizer_cov_trace_pc() {
+    if (!current || current->depth >= MAX_FRAMES) return;
+    unsigned site = CALL_SITE, &last = current->after[current->depth];
+    if (site <= last) count_turn(place_at(last));
+    last = site;
 }
 
 // clang copies structs with these: under the first names since version 16, the second before.

@@ -20,7 +20,7 @@ def verdict(kernel: KernelSource, architecture: int = OLDEST_ARCHITECTURE) -> Ou
     if not util.find_spec("cupy"):
         return None
     if kernel.newest_cccl and not cccl_include():
-        message = "This needs newer headers than CuPy's. Run `pip install nvidia-cuda-cccl`."
+        message = "It needs newer headers than CuPy's. Run `pip install nvidia-cuda-cccl`."
         return Outcome("unavailable", message, label="not run")
     try:
         log = _log(kernel, architecture)

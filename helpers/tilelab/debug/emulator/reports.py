@@ -26,6 +26,7 @@ def worst(path: Path, kernel: KernelSource, program: Path, compiler: Path) -> Ou
     other = _source_line(there, kernel.file, program, compiler)
     message = message.replace("{there}", f"line {other}" if other else "another place")
     message = message.replace("{here}", f"line {line}" if line else "one place")
+    message = re.sub(r"'\w+' \(aka ('.*?')\)", r"\1", message)  # clang names rewrite.py's typedef
     code = without_comments(kernel.code)
     if fault == "local overflow" and line:
         memory = _indexed_memory(code, line, program.with_name("variables").read_text("utf-8"))

@@ -17,7 +17,7 @@ from collections.abc import Iterator
 
 from tilelab.debug.source import without_comments
 
-INCLUDE = re.compile(r'#[ \t]*include[ \t]*[<"]([\w./]+)[>"]')
+INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*[<"]([\w./]+)[>"]')
 LIBCUDACXX = {
     *(f"cuda/{name}" for name in ("functional", "hierarchy", "mdspan")),
     *(f"cuda/std/{name}" for name in ("cstdint", "functional", "mdspan", "span", "utility")),
@@ -36,16 +36,19 @@ DROPPED = re.compile(r"\b(?:__shared__|__device__|extern|static|(?:__align__|ali
 def rewrite(code: str, stand_in_libcudacxx: bool) -> str:
     """`code` for the host's compiler."""
 
+    first: list[str] = []  # ahead of the kernel's macros, which may have names like N and THREADS
+
     def stand_in(include: re.Match[str]) -> str:
         found = [ours for name, ours in STAND_INS.items() if re.fullmatch(name, include[1])]
         found += ["libcudacxx.h"] * (stand_in_libcudacxx and include[1] in LIBCUDACXX)
-        return f'#include "{found[0]}"' if found else include[0]
+        first.extend(f'#include "{ours}"\n' for ours in found)
+        return "" if found else include[0]
 
     code = INCLUDE.sub(stand_in, _check_launch_bounds(_rewrite_shared(code)))
-    own = sorted({"".join(names) for names in OWN_INTEGER.findall(without_comments(code))})
-    if INCLUDE.search(code):  # the headers that it includes would be renamed too
-        own = []
-    return "".join(f"#define {name} own_{name}\n" for name in own) + code
+    if not INCLUDE.search(code):  # or else that header's types would be renamed too
+        own = sorted({"".join(names) for names in OWN_INTEGER.findall(without_comments(code))})
+        first += [f"#define {name} own_{name}\n" for name in own]
+    return "".join(first) + code
 
 
 def constant_names(code: str) -> set[str]:

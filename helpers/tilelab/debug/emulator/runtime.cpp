@@ -196,6 +196,7 @@ void run_block() {
     for (int i = 0; i < thread_count; i++)
         if (threads[i].accesses > busiest) busiest = threads[i].accesses;
     counted.busiest += busiest;
+    if (busiest > counted.most) counted.most = busiest;
 }
 
 struct LaunchHeader { Word grid[3], block[3], shared_bytes, buffers, arguments; };

@@ -3,7 +3,7 @@
 constexpr int MAX_THREADS = 1024, MAX_FRAMES = 64, PLACES = 1 << 16;
 
 // A place is a code address together with the calls that led to it. Number 0 is no place.
-struct Place { unsigned site, caller; };
+struct Place { unsigned site, caller, depth; };
 Place places[PLACES];
 
 unsigned place_of(unsigned site, unsigned caller) {
@@ -14,9 +14,17 @@ unsigned place_of(unsigned site, unsigned caller) {
         if (places[i].site) continue;
         if (count == PLACES / 2) return caller;  // only deep recursion gets so far
         count++;
-        places[i] = {site, caller};
+        places[i] = {site, caller, places[caller].depth + 1};
         return i;
     }
+}
+
+// Whether place `a` is above `b` in the source, with every call written out where it is made.
+bool comes_before(unsigned a, unsigned b) {
+    while (places[a].depth > places[b].depth) a = places[a].caller;
+    while (places[b].depth > places[a].depth) b = places[b].caller;
+    while (places[a].caller != places[b].caller) a = places[a].caller, b = places[b].caller;
+    return places[a].site < places[b].site;
 }
 
 enum State { READY, AT_BARRIER, AT_WARP, AT_ACTIVEMASK, DONE };
@@ -31,6 +39,7 @@ struct Thread {
     bool created;
     jmp_buf context;
     unsigned calls[MAX_FRAMES];  // the place of each call that has not returned
+    unsigned after[MAX_FRAMES];  // where the last branch led, in each of those calls
     unsigned met_lane_at[32];    // when it last synchronized with each lane of its warp
     Lanes received;
 
