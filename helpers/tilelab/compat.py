@@ -36,22 +36,53 @@ MOVED = {
     "course.primer.figures": "course.primer",
     "course.primer.ownership": "course.primer",
     "course.sweeps.bench": "bench.sweeps.runner",
+    "course.sweeps.curves": "plots.sweeps.curves",
+    "course.sweeps.estimate": "bench.sweeps.estimate",
+    "course.sweeps.maps": "plots.sweeps.maps",
+    "course.sweeps.pages": "plots.sweeps.pages",
     "course.sweeps.points": "steps.points",
+    "course.sweeps.probe": "bench.sweeps.measurer",
     "course.sweeps.recording": "course.sweeps",
     "course.sweeps.reports": "bench.sweeps.reports",
     "course.sweeps.storage": "bench.sweeps.storage",
+    "course.sweeps.traces": "plots.sweeps.traces",
+    "course.sweeps.view": "plots.sweeps.view",
     "fast.bench": "bench.medians",
+    "fast.memory": "fast.buffers",
 }
 # For a present module, the names that it or its earlier path had, and where each is now.
 RENAMED = {
-    "bench.medians": {"Row": "bench.medians.report:compared"},
+    "bench.medians": {"Row": "bench.medians:Comparison"},
+    "bench.medians.report": {"Row": "bench.medians:Comparison"},
+    "bench.sweeps.estimate": {"Room": "bench.sweeps.estimate:Limits"},
+    "bench.sweeps.measurer": {
+        "Probe": "bench.sweeps.measurer:Measurer",
+        "measured_sources": "measure.sources:source_digests",
+    },
+    "bench.sweeps.runner": {
+        "Bench": "bench.sweeps.runner:Runner",
+        "shared_bench": "bench.sweeps.runner:shared_runner",
+    },
     "course.ladder": {
         "EVERYTHING": "bench.ladder:EVERYTHING",
+        "FIRST_WITH_FLOOR": "compat:FIRST_WITH_FLOOR",
         "add_yours": "exercises.yours:add_yours",
         "measure_ladder": "bench.ladder:measure_ladder",
     },
-    "course.sweeps": {"grid_is_stale": "compat:grid_is_stale"},
+    "course.sweeps": {
+        "POINTS": "replay.measurements:POINTS",
+        "TRACED": "replay.measurements:TRACED",
+        "grid_is_stale": "compat:grid_is_stale",
+    },
+    "install.cuda_wheels": {"first_gpu": "compat:first_gpu"},
+    "measure.memory": {"CURE": "measure.memory:WHAT_TO_DO"},
+    "plots": {"YOURS": "measure.results:YOURS"},
+    "plots.sweeps.curves": {
+        "dress": "plots.sweeps.curves:format_axes",
+        "entitle": "plots.sweeps.curves:set_titles",
+    },
     "replay.measurements": {
+        "PATH": "replay.measurements:SAMPLES.path",
         "are_stale": "compat:samples_are_stale",
         "record": "compat:record_samples",
     },
@@ -62,6 +93,12 @@ RENAMED = {
         "source_digests": "measure.sources:source_digests",
     },
 }
+FIRST_WITH_FLOOR = 5
+
+
+def first_gpu() -> tuple[str, tuple[int, int]] | None:
+    gpu = import_module("tilelab.gpu")
+    return (name, gpu.capability()) if (name := gpu.name()) else None
 
 
 def _samples() -> dict[Any, Callable[[], None]]:
@@ -104,7 +141,9 @@ def _place(name: str) -> str | None:
 def forward(name: str) -> None:
     """Make the module `name`, which is being imported, stand for its present place."""
     install()
-    sys.modules[name] = import_module(_place(name) or name)
+    present = sys.modules[name] = import_module(_place(name) or name)
+    if present.__name__.removeprefix("tilelab.") in RENAMED:
+        vars(present).setdefault("__getattr__", earlier_names(present.__name__))
 
 
 class _EarlierPaths(MetaPathFinder, Loader):

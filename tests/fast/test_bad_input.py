@@ -21,7 +21,7 @@ def test_other_dtypes_are_never_cast(dtype):
 
 
 @pytest.mark.parametrize(
-    ("shape", "layout", "cure"),
+    ("shape", "layout", "advice"),
     [
         ((3, 4, 5), "interleaved", 'layout="planar"'),
         ((4, 5, 3), "planar", 'layout="interleaved"'),
@@ -35,9 +35,9 @@ def test_other_dtypes_are_never_cast(dtype):
         ((4, 0), "planar", "empty"),
     ],
 )
-def test_a_bad_shape_is_named_with_its_cure(shape, layout, cure):
+def test_a_bad_shape_is_named_with_advice(shape, layout, advice):
     message = refusal(ValueError, np.zeros(shape, np.uint8), layout=layout)
-    assert str(shape) in message and cure in message
+    assert str(shape) in message and advice in message
 
 
 @pytest.mark.parametrize("tile", [0, -32, 257, 32.0, "32", None, True, (8, 8)])

@@ -20,7 +20,7 @@ from tilelab.measure.timing import Timing
     ],
 )
 def test_a_row_says_whether_it_met_its_target(value, target, ending):
-    row = bench.compared(
+    row = bench.Comparison(
         "section", "work", Timing((1.0, 1.5, 2.0), 2), value, "x", "the floor", target
     )
     assert "1.5 ms" in str(row) and str(row).endswith(ending)

@@ -103,5 +103,6 @@ def test_the_bus_is_full_only_if_copies_fill_the_run():
 
 def test_findings_quote_the_trace():
     timeline = Timeline.from_dict(RECORDED["step 4"])
-    assert "18 copies of pageable memory moved 96 MB" in findings(timeline)[0].evidence
+    said = findings(timeline)[0].evidence
+    assert "18 copies of pageable memory took 17.6 ms" in said and "96 MB at 5.43 GB/s" in said
     assert findings(replace(timeline, lost=1)) == findings(timeline)

@@ -20,6 +20,7 @@ def held(empty_default_pools=False):
     gc.collect()
     if empty_default_pools:
         cp.get_default_memory_pool().free_all_blocks()
+        cp.cuda.alloc_pinned_memory(0)  # releases the buffers of finished uploads
         cp.get_default_pinned_memory_pool().free_all_blocks()
     ctypes.CDLL(None).malloc_trim(0)  # what malloc keeps for later is not ours
     free, total = cp.cuda.runtime.memGetInfo()

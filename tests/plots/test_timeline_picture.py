@@ -17,7 +17,7 @@ from tilelab.errors import TilelabError
 from tilelab.measure.spans import PAGEABLE, RANGES, Span, Timeline
 from tilelab.plots import style
 from tilelab.plots.timeline import interactive, layout
-from tilelab.plots.timeline.report import Report
+from tilelab.plots.timeline.report import Report, short_name
 
 
 def shown(*timelines, **options):
@@ -155,3 +155,9 @@ def test_100_000_operations_with_a_name_each_fit_in_a_cell():
     bundle = shown(launches(100_000, named=True))
     assert len(json.dumps(bundle)) < 700_000
     assert "100,000" in bundle["text/plain"]
+
+
+def test_a_long_kernel_name_loses_its_namespaces_before_its_own_name():
+    name = "cub::CUB_300102_SM_750_800_860_890_900::detail::radix_sort::OnesweepKernel<cub::Policy>"
+    assert short_name(name, 50) == "OnesweepKernel<Policy>"
+    assert short_name("mine::blur", 50) == "mine::blur"

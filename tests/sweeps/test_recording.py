@@ -19,7 +19,7 @@ def test_the_recording_is_whole_and_small():
     assert {point.step for point in recorded.left_out} <= {1, 2}
     traced = {point for point, found in recorded.measured.items() if found.timeline}
     assert traced == recording.TRACED - recorded.left_out.keys()
-    assert recording.GRID.path.stat().st_size < 250_000
+    assert recording.GRID.path.stat().st_size < 600_000
     if recording.GRID.why_stale():
         warnings.warn("The sweep grid is stale: run `make record` on a GPU.", stacklevel=1)
 

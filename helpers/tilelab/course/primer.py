@@ -18,6 +18,8 @@ from tilelab.plots.gallery import before_and_after
 
 __all__ = ["PixelOwner", "bars", "before_and_after"]
 
+__path__: list[str] = []  # for the paths under this name in `tilelab.compat`
+
 WIDGET_MIME = "application/vnd.jupyter.widget-view+json"
 WARP = 32
 WIDTH, HEIGHT = 60, 40

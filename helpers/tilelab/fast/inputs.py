@@ -76,12 +76,12 @@ def _as_array(image: Any, name: str) -> Any:
         )
     if hasattr(image, "__array__") or hasattr(image, "__array_interface__"):
         return np.asarray(image)
-    cure = (
+    advice = (
         "Read the file with tilelab.load_image first."
         if isinstance(image, str | os.PathLike)
         else "Pass a uint8 NumPy or CuPy array, or a list of them."
     )
-    raise InputTypeError(f"{name} is of type {type(image).__name__}, not an array. {cure}")
+    raise InputTypeError(f"{name} is of type {type(image).__name__}, not an array. {advice}")
 
 
 def _as_cupy(image: Any, name: str) -> Any:

@@ -52,8 +52,8 @@ def _count(number: int, one: str, many: str) -> str:
     return f"{number:,} {one if number == 1 else many}"
 
 
-def _moved(copies: list[Span]) -> str:
-    size, ms = sum(each.details["bytes"] for each in copies), length(covered(copies))
+def _moved(copies: list[Span], ms: float) -> str:
+    size = sum(each.details["bytes"] for each in copies)
     amount = f"{size / 1e6:,.0f} MB" if size >= 1e7 else f"{size / 1e6:.2g} MB"
     return f"moved {amount} at {size / (ms or 1) / 1e6:.3g} GB/s"
 
@@ -135,8 +135,8 @@ def _pageable_copies(timeline: Timeline) -> Finding | None:
     return Finding(
         "pageable",
         "Copies use pageable memory",
-        f"{_count(len(copies), 'copy', 'copies')} of pageable memory {_moved(copies)}. With the "
-        f"host's time in the calls, that took {_of_the_run(ms, timeline)}.",
+        f"With the host's time in the calls, {_count(len(copies), 'copy', 'copies')} of pageable "
+        f"memory took {_of_the_run(ms, timeline)}, and so {_moved(copies, ms)}.",
         ms,
         "Pin host memory that you copy more than once: the GPU then reaches it directly.",
     )
@@ -199,7 +199,7 @@ def _full_bus(timeline: Timeline) -> Finding | None:
                 return Finding(
                     "bus",
                     "The bus is full",
-                    f"{noun} of pinned memory {_moved(copies)}, and kept the bus busy for "
+                    f"{noun} of pinned memory {_moved(copies, ms)}, and kept the bus busy for "
                     f"{_of_the_run(ms, timeline)}.",
                     ms,
                     "More streams or faster kernels can't shorten this. Move fewer bytes.",

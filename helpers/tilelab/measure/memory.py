@@ -6,7 +6,10 @@ from pathlib import Path
 
 import psutil
 
+from tilelab import compat
 from tilelab.errors import TilelabError
+
+__getattr__ = compat.earlier_names(__name__)
 
 WHAT_TO_DO = "Use fewer or smaller images, or close other notebooks."
 

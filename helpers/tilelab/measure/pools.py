@@ -45,6 +45,8 @@ class Pools:
             gc.collect()  # arrays in reference cycles
         for pool in pools:
             pool.free_all_blocks()
+        # `cp.asarray` lets go of the pinned buffers of its past uploads only at the next request.
+        cp.cuda.alloc_pinned_memory(0)
         cp.get_default_pinned_memory_pool().free_all_blocks()
         if cp.cuda.runtime.deviceGetAttribute(
             cp.cuda.runtime.cudaDevAttrMemoryPoolsSupported, device := cp.cuda.Device().id

@@ -2,6 +2,7 @@
 
 from io import BytesIO
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 from matplotlib.axis import Axis
@@ -56,6 +57,7 @@ def _style_new_axes(figure: PlainFigure) -> None:
 
 def caption(figure: PlainFigure, text: str) -> None:
     """Small print under the figure: the hardware and the workload."""
+    text = fill(text, int(15.5 * figure.get_figwidth()))  # letters to an inch
     figure.supxlabel(text, x=0.99, ha="right", fontsize=9, color="#555555", parse_math=False)
 
 

@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from tilelab import compat
 from tilelab.files import load_json, save_json
 from tilelab.measure.machine import Machine
 from tilelab.replay.store import Entry
@@ -15,8 +14,6 @@ from tilelab.replay.store import Entry
 # recordings stay, in a folder of that name.
 RELEASES = ("0.1.0",)
 VERSION = 1
-
-__getattr__ = compat.earlier_names(__name__)
 
 Output = dict[str, Any]  # as a notebook stores it
 

@@ -3,15 +3,12 @@
 import sys
 from collections.abc import Iterator
 
-from tilelab import compat
-from tilelab.bench.medians.report import Ceilings, Comparison, compared, measure_ceilings, save
+from tilelab.bench.medians.report import Ceilings, Comparison, measure_ceilings, save
 from tilelab.fast import release_buffers
 from tilelab.measure.memory import enough_memory, require_gpu_memory, require_host_memory
 from tilelab.measure.pools import Pools, drop_frames
 
-__all__ = ["Ceilings", "Comparison", "compared", "measure_ceilings", "rows", "save"]
-
-__getattr__ = compat.earlier_names(__name__)
+__all__ = ["Ceilings", "Comparison", "measure_ceilings", "rows", "save"]
 
 SIDE = 8000
 

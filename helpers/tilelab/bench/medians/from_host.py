@@ -7,7 +7,7 @@ import cupy as cp
 import numpy as np
 
 from tilelab import reference, steps
-from tilelab.bench.medians.report import Ceilings, Comparison, compared
+from tilelab.bench.medians.report import Ceilings, Comparison
 from tilelab.fast.api import release_buffers, tile_medians
 from tilelab.fast.buffers import pinned_buffer
 from tilelab.images import make_image
@@ -57,7 +57,7 @@ def _large(ceilings: Ceilings, side: int) -> Iterator[Comparison]:
     for kind, inputs, most in ("pinned", list(map(_pin, images)), 1.06), ("pageable", images, 1.5):
         release_buffers()
         three = times[kind] = _time(inputs, expected)
-        yield compared(
+        yield Comparison(
             section, kind, three, three.ms / floor_ms, "x", "the bus floor", ("at most", most)
         )
 
@@ -65,15 +65,17 @@ def _large(ceilings: Ceilings, side: int) -> Iterator[Comparison]:
         thirty = _time(inputs * 10, expected * 10)
         growth = (free - cp.cuda.runtime.memGetInfo()[0]) / 2**20
         work = f"{kind}, ten times the images"
-        yield compared(
+        yield Comparison(
             section, work, thirty, thirty.ms / three.ms, "x", "the time", ("at most", 11)
         )
-        yield compared(section, work, None, growth, "MiB", "more GPU memory", ("at most", 0))
-    yield compared(
+        yield Comparison(section, work, None, growth, "MiB", "more GPU memory", ("at most", 0))
+    yield Comparison(
         section, "step 6", step_6, step_6.ms / times["pinned"].ms, "x", "pinned", ("over", 1)
     )
     cpu = _time(images, expected, "cpu")
-    yield compared(section, "the CPU backend", cpu, cpu.ms / times["pageable"].ms, "x", "pageable")
+    yield Comparison(
+        section, "the CPU backend", cpu, cpu.ms / times["pageable"].ms, "x", "pageable"
+    )
 
 
 def _small(ceilings: Ceilings) -> Iterator[Comparison]:
@@ -85,11 +87,11 @@ def _small(ceilings: Ceilings) -> Iterator[Comparison]:
         "pageable": _time(images, expected),
     }
     for kind, timing in times.items():
-        yield compared(section, kind, timing, timing.ms / floor_ms, "x", "the bus floor")
+        yield Comparison(section, kind, timing, timing.ms / floor_ms, "x", "the bus floor")
     # Here step 6's threads only fight over the GIL, so it also gets a chance with one.
     for work, workers in ("step 6", 3), ("step 6 on one thread", 1):
         timing = steps.measure(6, images, workers=workers, expected=expected).timing
         for kind, ours in times.items():
             # Step 6 pins its images outside the timer, so pageable input starts with a handicap.
             target = ("at least", 3) if workers == 3 or kind == "pinned" else None
-            yield compared(section, work, timing, timing.ms / ours.ms, "x", kind, target)
+            yield Comparison(section, work, timing, timing.ms / ours.ms, "x", kind, target)

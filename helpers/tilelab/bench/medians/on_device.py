@@ -10,7 +10,7 @@ import numpy as np
 
 from tilelab import reference
 from tilelab.bench.medians import rivals
-from tilelab.bench.medians.report import Ceilings, Comparison, compared
+from tilelab.bench.medians.report import Ceilings, Comparison
 from tilelab.bench.medians.rotation import copies_past_cache, time_each
 from tilelab.fast.api import tile_medians
 from tilelab.images import make_image
@@ -56,7 +56,7 @@ def _square(ceilings: Ceilings, pattern: str, side: int) -> Iterator[Comparison]
     for name, method in methods.items():
         timing = time_each(method, image.copies["planar"], image.expected[32], calls=3)
         ratio = timing.ms / slower_ms
-        yield compared(image.section, name, timing, ratio, "x", "tile_medians", ("at least", 20))
+        yield Comparison(image.section, name, timing, ratio, "x", "tile_medians", ("at least", 20))
     for tile, percent in PERCENT_WANTED.items():
         if tile != 32:
             yield from _both_layouts(ceilings, image, tile, percent)
@@ -93,4 +93,4 @@ def _row(
 ) -> Comparison:
     share = 100 * gbps(image.copies["planar"][0].nbytes, timing.ms) / ceilings.copy_gbps
     target = ("at least", percent) if percent else None
-    return compared(image.section, work, timing, share, "%", "of device copy", target)
+    return Comparison(image.section, work, timing, share, "%", "of device copy", target)

@@ -35,16 +35,28 @@ def measure_ceilings() -> Ceilings:
     return Ceilings(this_machine(), device_copy_gbps(), pinned_upload_gbps())
 
 
-@dataclass(frozen=True)
 class Comparison:
-    """A measurement, and a figure that compares it with something else from the same run."""
+    """A measurement, and a figure that compares it with something else from the same run.
 
-    section: str
-    measured: Measurement
-    value: float
-    unit: str  # "%", "x" or "MiB"
-    meaning: str  # the words that follow the figure
-    target: tuple[str, float] | None = None  # such as ("at least", 80)
+    Args:
+        section: the heading that it stands under.
+        work, timing: what was measured, and its time, which is None for a row about memory.
+        value, unit, meaning: the figure, such as 94, "%" and "of device copy".
+        target: such as ("at least", 80).
+    """
+
+    def __init__(
+        self,
+        section: str,
+        work: str,
+        timing: Any,
+        value: float,
+        unit: str,
+        meaning: str,
+        target: tuple[str, float] | None = None,
+    ) -> None:
+        self.section, self.measured = section, Measurement(work, work, timing)
+        self.value, self.unit, self.meaning, self.target = value, unit, meaning, target
 
     work = property(lambda self: self.measured.label)
     timing = property(lambda self: self.measured.timing)
@@ -65,19 +77,6 @@ class Comparison:
         decimals = 0 if self.unit != "x" else 2 if self.value < 10 else 1
         figure = f"{self.value:.{decimals}f}{unit} {self.meaning}"
         return f"  {self.work:<40}{time:>8} {spread:<5} {figure:<26} {verdict}".rstrip()
-
-
-def compared(
-    section: str,
-    work: str,
-    timing: Any,
-    value: float,
-    unit: str,
-    meaning: str,
-    target: tuple[str, float] | None = None,
-) -> Comparison:
-    """The comparison of a piece of `work` that took `timing`."""
-    return Comparison(section, Measurement(work, work, timing), value, unit, meaning, target)
 
 
 def save(path: str | Path, ceilings: Ceilings, rows: Sequence[Comparison]) -> None:

@@ -1,5 +1,6 @@
 """The words around a timeline's picture: its title and origin, its table, and its findings."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from html import escape
@@ -21,6 +22,11 @@ def short(name: str, most: int) -> str:
     """`name` on one line of at most `most` characters."""
     name = " ".join(name.split())
     return name if len(name) <= most else name[: most - 1] + "…"
+
+
+def short_name(name: str, most: int) -> str:
+    """A kernel's or a range's `name`, which loses its C++ namespaces first."""
+    return short(re.sub(r"\w+::", "", name) if len(name) > most else name, most)
 
 
 def _percent(share: float) -> str:
@@ -85,7 +91,7 @@ class Report:
             said = facts({**row.details, "bytes": row.bytes})
             if row.gbps and not self.simulated:
                 said.append(f"{row.gbps:,.1f} GB/s" if row.gbps >= 1 else f"{row.gbps:.2g} GB/s")
-            names = short(row.name, 60), short(", ".join(row.ranges[:40]), 40)
+            names = short_name(row.name, 50), short(", ".join(row.ranges[:40]), 40)
             times = time_text(row.ms), time_text(row.mean_ms), _percent(row.share)
             lines.append([*names, f"{row.count:,}", *times, ", ".join(said)])
         if rest := rows[MOST_ROWS:]:

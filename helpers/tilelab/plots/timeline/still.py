@@ -11,7 +11,7 @@ from matplotlib.transforms import BboxTransformTo, blended_transform_factory
 
 from tilelab.plots import style
 from tilelab.plots.timeline.layout import IDLE, KEYS, Bar, Layout, merged
-from tilelab.plots.timeline.report import short
+from tilelab.plots.timeline.report import short, short_name
 
 FINEST = 1 / 1500  # of the time axis: finer than a pixel
 LETTER_INCHES = 0.072
@@ -69,7 +69,7 @@ def _draw_bars(axes: Axes, y: int, bars: list[Bar], shades: int, letter_ms: floa
     for bar in bars:
         letters = (bar.end_ms - bar.start_ms) / letter_ms
         groups[letters < 0.7, bar.key].append(bar)
-        if letters > 2 and bar.span and letters > len(name := short(bar.span.name, 40)) + 0.5:
+        if letters > 2 and bar.span and letters > len(name := short_name(bar.span.name, 40)) + 0.5:
             middle = (bar.start_ms + bar.end_ms) / 2
             _write(axes, middle, y, name, ha="center", size=8.5, color=KEYS[bar.key].ink)
     # An outline in its own colour keeps a thin bar in sight, and a dark one parts wide neighbours.

@@ -1,0 +1,76 @@
+"""What release 0.1.0 stored opens whole."""
+
+import json
+
+import pytest
+
+from release import released
+from tilelab import plots
+from tilelab.bench import medians as benchmark
+from tilelab.course import sweeps
+from tilelab.measure.machine import Machine
+from tilelab.measure.results import Ladder
+from tilelab.measure.timing import Timing
+from tilelab.replay.measurements import Samples
+from tilelab.replay.recording import Recording, path_of
+from tilelab.steps.points import AXES
+
+
+@pytest.fixture
+def stored(tmp_path):
+    def unpack(name):
+        (path := tmp_path / name).write_text(text := released.text(name), encoding="utf-8")
+        return path, json.loads(text)
+
+    return unpack
+
+
+def test_a_ladder_is_saved_again_as_it_was(stored):
+    path, before = stored("ladder.json")
+    ladder = Ladder.load(path)
+    ladder.save(path)
+    assert json.loads(path.read_text()) == before
+    assert plots.ladder_plot(ladder).png()
+
+
+def test_samples_keep_every_span(stored):
+    path, before = stored("samples.json")
+    Samples.load(path).save(path)
+    samples = Samples.load(path)
+    assert samples.pinning.pin_ms == before["pinning"]["pin_ms"]
+    for step, timeline in before["timelines"].items():
+        for span, then in zip(samples.timelines[int(step)].spans, timeline["spans"], strict=True):
+            assert {key: getattr(span, key) for key in then} == pytest.approx(then, abs=1e-4)
+
+
+def test_a_sweep_keeps_every_point_and_span(stored):
+    path, before = stored("sweep.json")
+    sweeps.save(sweeps.load(path), path)
+    sweep = sweeps.load(path)
+    assert (len(sweep.measured), sweep.sources) == (len(before["measured"]), before["sources"])
+    for row in before["measured"]:
+        found = sweep.measured[sweeps.Point(*map(row.get, AXES))]
+        for key in "ms", "low_ms", "high_ms", "wall_ms", "setup_ms", "runs":
+            assert getattr(found, key) == row[key]
+        if "spans" in row:
+            lengths = [int(span.split()[3]) for span in row["spans"].split(",")]
+            assert [round(span.ms * 1000) for span in found.timeline.spans] == lengths
+    assert sweeps.plot(sweep).png()
+
+
+@pytest.mark.parametrize("name", released.NOTEBOOKS)
+def test_a_recording_is_saved_again_as_it_was(name, tmp_path):
+    path = path_of(f"0.1.0/{name}")
+    Recording.load(path).save(tmp_path / "again.json")
+    assert (tmp_path / "again.json").read_bytes() == path.read_bytes()
+
+
+def test_the_benchmark_writes_the_same_format(tmp_path):
+    timing = Timing((1.0, 2.0, 3.0), (1.0, 2.0, 3.0))
+    row = benchmark.Row("section", "work", timing, 90, "%", "of a copy", ("at least", 80))
+    benchmark.save(tmp_path / "b.json", benchmark.Ceilings(Machine("GPU", "date"), 2, 1), [row])
+    saved = json.loads((tmp_path / "b.json").read_text())
+    assert (saved["format"], saved["version"]) == ("tilelab.bench", 1)
+    assert {"machine", "copy_gbps", "upload_gbps"} < saved.keys()
+    keys = ["meaning", "met", "ms", "section", "target", "timing", "unit", "value", "work"]
+    assert sorted(saved["rows"][0]) == keys
