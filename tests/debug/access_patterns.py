@@ -40,9 +40,11 @@ LAUNCH = Launch((1,), (64,), (np.zeros(512, np.int32), np.zeros(512, np.int32), 
 
 
 def source(name):
+    """Its loops are not unrolled, which would split the requests of lanes that loop unevenly."""
+    body = BODIES[name].replace("for (", "\n#pragma unroll 1\nfor (")
     return (
         f'extern "C" __global__ void {name}(const int* in, int* out, int n) {{\n'
-        f"int t = threadIdx.x;\n{BODIES[name]}\n}}"
+        f"int t = threadIdx.x;\n{body}\n}}"
     )
 
 

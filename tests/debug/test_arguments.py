@@ -89,6 +89,20 @@ def test_views_of_one_array_overlap(emulator):
     assert (outcome.fault, outcome.details["offset"]) == ("global overflow", 28)
 
 
+@pytest.mark.parametrize(
+    ("parameters", "called"),
+    [
+        ("int n, /* a, b */ float* __restrict__ pixels", "argument 2 (`pixels`),"),
+        ("int, float pixels[]", "argument 2 (`pixels`),"),
+        ("BOTH", "argument 2,"),
+    ],
+)
+def test_a_report_uses_the_parameters_name(parameters, called, emulator):
+    code = "#define BOTH int n, float* pixels\n"
+    code += f"__global__ void k({parameters}) {{ pixels[6] = 0; }}"
+    assert called in run_quickly(code, "k", Launch((1,), (1,), (ZERO, FLOATS))).message
+
+
 def test_structs_by_value(backend):
     code = """
     struct Line { char sign; double slope; int steps[2]; };

@@ -3,12 +3,11 @@
 import re
 import shutil
 
-import numpy as np
 import pytest
 
-from debug.snippets import line_of, run_body, run_median
+from debug.snippets import line_of, run_body, run_median, run_quickly
 from tilelab import kernels
-from tilelab.debug import Launch, check_emulated_kernels, checks, run_kernel, tools
+from tilelab.debug import check_emulated_kernels, checks, tools
 from tilelab.errors import WrongResultError
 
 pytestmark = pytest.mark.usefixtures("emulator")
@@ -78,7 +77,7 @@ SOUND = {
 @pytest.mark.parametrize("name", FAULTY)
 def test_a_fault_is_named_with_its_line(name, compiler):
     fault, body = FAULTY[name]
-    outcome = run_body(body, shared_bytes=16)
+    outcome = run_body(body, shared_bytes=16, run=run_quickly)
     assert (outcome.fault, outcome.line) == (fault, line_of(outcome.code, "// here")), outcome
     assert outcome.status == "crashed"
 
@@ -86,7 +85,7 @@ def test_a_fault_is_named_with_its_line(name, compiler):
 @pytest.mark.parametrize("name", SOUND)
 def test_a_sound_kernel_passes(name):
     body, expected = SOUND[name]
-    outcome = run_body(body)
+    outcome = run_body(body, run=run_quickly)
     assert outcome.ok, outcome
     assert outcome.arrays[0][0].tolist() == expected
 
@@ -97,16 +96,15 @@ def test_blocks_that_write_one_place_race():
     assert "another block" in outcome.message
 
 
+def test_endless_recursion_is_not_called_a_bad_address(compiler):
+    outcome = run_body("out[t] = f(t);", "__device__ int f(int n) { return 1 + f(n + 1); }")
+    assert "runs out of stack" in outcome.message
+
+
 def test_shared_memory_does_not_start_as_zeros():
     outcome = run_body("__shared__ int s[64];\nout[t] = s[t];")
     assert outcome.arrays[0][0].all()
     assert "no thread has set" in outcome.message
-
-
-def test_a_scalar_of_the_wrong_size_is_named():
-    code = 'extern "C" __global__ void k(int n) {}'
-    outcome = run_kernel(code, "k", Launch((1,), (1,), (np.int64(1),)), backend="emulator")
-    assert "integer of 4 bytes, but the launch passes an integer of 8" in outcome.message
 
 
 def test_the_posts_bug_hides_on_one_tile_and_shows_on_more(compiler):

@@ -50,10 +50,24 @@ def _line_at(code: str, match: re.Match[str]) -> int:
     return code.count("\n", 0, match.end()) + 1
 
 
+def _plain_name(kernel: KernelSource) -> str:
+    return re.escape(kernel.name.partition("<")[0].rpartition("::")[2].strip())
+
+
+def parameter_names(kernel: KernelSource) -> list[str]:
+    """The names in the kernel's definition, or none if its text is too intricate to tell."""
+    code = without_comments(kernel.code)
+    definitions = re.findall(rf"\b{_plain_name(kernel)}\s*\(([^()<>#=]*)\)\s*\{{", code)
+    if len(definitions) != 1:
+        return []
+    parameters = re.sub(r"\[.*?\]", "", definitions[0]).split(",")
+    return [re.split(r"\W", parameter.strip())[-1] for parameter in parameters]
+
+
 def missing_global(kernel: KernelSource) -> Outcome | None:
     """The error for a function that is not `__global__`. Compilers take it for a helper."""
     code = without_comments(kernel.code)
-    name = re.escape(kernel.name.partition("<")[0].rpartition("::")[2].strip())
+    name = _plain_name(kernel)
     macros = re.findall(r"#\s*define\s+(\w+)(?:.|\\\n)*__global__", code)
     marks = "|".join(["__global__", *macros])
     definition = re.search(rf"\bvoid\b[^;{{}}]*?\b{name}\s*\((?=[^;]*?\)\s*\{{)", code)

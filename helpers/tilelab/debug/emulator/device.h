@@ -141,7 +141,8 @@ TILELAB_REDUCE(__reduce_xor_sync, a ^ b)
         tilelab::end_atomic();                               \
         return old;                                          \
     }                                                        \
-    inline T name##_block(T* address, T value) { return name(address, value); }
+    inline T name##_block(T* address, T value) { return name(address, value); } \
+    inline T name##_system(T* address, T value) { return name(address, value); }
 #define TILELAB_CAS(T)                                    \
     inline T atomicCAS(T* address, T expected, T value) { \
         tilelab::begin_atomic(address, sizeof(T), true);  \
@@ -150,7 +151,8 @@ TILELAB_REDUCE(__reduce_xor_sync, a ^ b)
         tilelab::end_atomic();                            \
         if (old != expected) tilelab::let_others_run();   \
         return old;                                       \
-    }
+    }                                                     \
+    inline T atomicCAS_block(T* address, T expected, T value) { return atomicCAS(address, expected, value); }
 #define TILELAB_MIN_MAX(T)                                        \
     TILELAB_ATOMIC(atomicMin, T, true, value < old ? value : old) \
     TILELAB_ATOMIC(atomicMax, T, true, value > old ? value : old)

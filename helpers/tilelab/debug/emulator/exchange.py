@@ -14,7 +14,10 @@ from tilelab.debug.signature import Parameter
 
 
 def write_launches(
-    path: Path, launches: Sequence[PackedLaunch], parameters: Sequence[Parameter]
+    path: Path,
+    launches: Sequence[PackedLaunch],
+    parameters: Sequence[Parameter],
+    names: Sequence[str],
 ) -> None:
     """For each launch, runtime.cpp's three kinds of header, each with the bytes that follow it."""
     with path.open("wb") as file:
@@ -29,7 +32,9 @@ def write_launches(
                     if isinstance(arg, Pointer) and arg.buffer == index
                 }
                 writable = not all(parameters[number].read_only for number in users)
-                name = _name(users, len(buffer)).encode()
+                name = _name(
+                    users, len(buffer), names if len(names) == len(parameters) else ()
+                ).encode()
                 file.write(struct.pack("2Q95sx", len(buffer), writable, name) + buffer)
             for arg in launch.args:
                 if isinstance(arg, Pointer):
@@ -38,10 +43,10 @@ def write_launches(
                     file.write(struct.pack("qQ", -1, arg.nbytes) + arg.tobytes())
 
 
-def _name(users: dict[int, Pointer], size: int) -> str:
+def _name(users: dict[int, Pointer], size: int, names: Sequence[str]) -> str:
     for number, arg in users.items():
         if prod(arg.shape) * arg.dtype.itemsize == size:
-            return f"argument {number + 1}"
+            return f"argument {number + 1}" + (f" (`{names[number][:60]}`)" if names else "")
     numbers = ", ".join(str(number + 1) for number in users)
     return f"the array behind argument{'s' * (len(users) > 1)} {numbers}"
 

@@ -12,7 +12,7 @@ from tilelab.debug.emulator import exchange, reports
 from tilelab.debug.launch import Launch
 from tilelab.debug.outcome import Outcome
 from tilelab.debug.scratch import scratch_folder
-from tilelab.debug.source import KernelSource
+from tilelab.debug.source import KernelSource, parameter_names
 
 LABEL = "CPU emulation"
 
@@ -37,9 +37,9 @@ class Program:
         return replace(outcome, label=LABEL, backend="emulator", code=code, file=file)
 
     def _run(self, launches: list[PackedLaunch], timeout: float) -> Outcome:
-        program = self.folder / "kernel"
+        program, names = self.folder / "kernel", parameter_names(self.kernel)
         with scratch_folder() as folder:
-            exchange.write_launches(folder / "launches", launches, self.parameters)
+            exchange.write_launches(folder / "launches", launches, self.parameters, names)
             finished = run_command([program, self.folder / "variables"], timeout, cwd=folder)
             results = list(exchange.read_results(folder / "results", launches))
             found = reports.worst(folder / "reports", self.kernel, program, self.compiler)

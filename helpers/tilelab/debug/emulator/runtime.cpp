@@ -73,7 +73,7 @@ void create(Thread& thread) {
     context.uc_stack.ss_sp = stack + PAGE;
     context.uc_stack.ss_size = STACK_BYTES;
     makecontext(&context, thread_main, 0);
-    thread.created = true;
+    thread.stack = stack;
     current = &thread;
     if (!_setjmp(scheduler)) setcontext(&context);
     current = nullptr;
@@ -235,7 +235,7 @@ void run_launch(const LaunchHeader& launch, FILE* in, FILE* out) {
     dim3 size = position.block_size = dim3(launch.block[0], launch.block[1], launch.block[2]);
     thread_count = size.x * size.y * size.z;
     for (unsigned i = 0; i < unsigned(thread_count); i++) {
-        if (!threads[i].created) create(threads[i]);
+        if (!threads[i].stack) create(threads[i]);
         threads[i].index = {i % size.x, i / size.x % size.y, i / size.x / size.y};
     }
     launch_began = ++now;
@@ -255,7 +255,7 @@ void run_launch(const LaunchHeader& launch, FILE* in, FILE* out) {
     }
 }
 
-void on_signal(int number, siginfo_t*, void* raw) {
+void on_signal(int number, siginfo_t* signal, void* raw) {
     auto& machine = ((ucontext_t*)raw)->uc_mcontext;
 #if defined(__APPLE__) && defined(__aarch64__)
     uintptr_t address = machine->__ss.__pc;
@@ -271,7 +271,9 @@ void on_signal(int number, siginfo_t*, void* raw) {
     require(current, "go on after a crash outside the kernel");
     if (bad_index.count) note(bad_index.report);
     bool memory = number == SIGSEGV || number == SIGBUS;
-    const char* what = memory             ? "uses an address that belongs to no array"
+    bool too_deep = uintptr_t(signal->si_addr) - uintptr_t(current->stack) < PAGE;
+    const char* what = too_deep           ? "runs out of stack, by deep recursion or a huge local array"
+                       : memory           ? "uses an address that belongs to no array"
                        : number == SIGFPE ? "divides the most negative integer by -1"
                                           : "aborts, or leaves a function without returning a value";
     note({FATAL, memory ? "illegal address" : "trap",

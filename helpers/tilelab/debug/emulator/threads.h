@@ -36,7 +36,7 @@ struct Thread {
     Word brought, accesses;
     const Collective* collective;  // the one that it waits in, if any
     int depth;
-    bool created;
+    char* stack;  // null until the thread is first needed
     jmp_buf context;
     unsigned calls[MAX_FRAMES];  // the place of each call that has not returned
     unsigned after[MAX_FRAMES];  // where the last branch led, in each of those calls
