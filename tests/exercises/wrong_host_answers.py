@@ -1,73 +1,258 @@
-"""Plausible mistakes in host code: what the check must say, and the edits to the solution."""
+"""Other answers to the exercises in host code, as edits (old, new) to the printed solutions.
 
+A wrong one has words from its message, and words from its cause. With "", no cause may be named.
+"""
+
+POP = "nvtx.pop_range()"
 USING_POOL = "cp.cuda.using_allocator(pool.malloc)"
+ROUND_UP = "1 << (size - 1).bit_length()"
+FILL, ALLOCATE = "pinned[...] = array", "cupyx.empty_pinned(array.shape, array.dtype)"
+REFILL, SEND = "buffer[: len(piece)] = piece", "send(buffer[: len(piece)], offset)"
+SYNC = "stream.synchronize()"
+NEW_STREAM = "cp.cuda.Stream(non_blocking=True)"
 WAIT = "        kernels.wait_event(copies.record())\n"
+LOOP = "    for index in range(count):\n"
+
+
+def before(line, new, indent):
+    return line, f"{new}\n{' ' * indent}{line}"
+
+
+def after(line, new, indent):
+    return line, f"{line}\n{' ' * indent}{new}"
+
 
 HOST_CODE = {
     "2.1": [
-        ("outer range", ("push_range(", "annotate("), ("nvtx.pop_range()", "")),
-        ("without its `pop_range`", ("nvtx.pop_range()", "")),
+        ("not ['image', 'upload']", "only in a `with`", ("push_range(", "annotate("), (POP, "")),
+        ("['image'] still open", "is missing", (POP, "")),
+        ("`stages.median` ran inside ['image', 'gray']", "", ('e("median")', 'e("gray")')),
+        ("['Image', 'upload']", "", ('"image"', '"Image"')),
+        ("none was open", "one `pop_range` too many", after(POP, POP, 4)),
+        ("['upload']", "has not been opened", ('nvtx.push_range("image")', ""), (POP, "")),
+        ("['gray']", "closed too soon", (POP, ""), before('with nvtx.annotate("gray")', POP, 4)),
         (
-            "`stages.median` ran inside ['image', 'gray']",
-            ('annotate("median")', 'annotate("gray")'),
+            "['image', 'gray', 'median']",
+            "still open",
+            ('with nvtx.annotate("gray"):\n    ', 'nvtx.push_range("gray")\n'),
         ),
+        ("['image'] still open", "never runs", before(POP, "return result", 4)),
+        ("gave a cupy.ndarray", "", ("return result", "return medians")),
+        ("medians wrong", "", ("stages.median(gray)", "stages.median(planes[0])")),
+        ("TypeError", "", ('nvtx.annotate("gray")', '"gray"')),
     ],
     "2.2": [
-        ("no warm-up", ("work()  # the warm-up", "")),
-        ("no wait", ("end.synchronize()", "")),
-        ("the mean", ("statistics.median", "statistics.mean")),
-        ("0 calls of `work`", ("start.record()\n        work()", "work()\n        start.record()")),
+        ("very first call", "no warm-up", ("work()  # the warm-up", "")),
+        ("before the GPU had reached", "no wait", ("end.synchronize()", "")),
+        ("before the GPU had reached", "no wait", ("end.synchronize()", "start.synchronize()")),
+        ("not the median", "the mean", ("statistics.median", "statistics.mean")),
+        ("not the median", "", ("statistics.median", "min")),
+        ("not the median", "", ("(times)", "(times) / 1000")),
+        ("0 calls of `work`", "", ("start.record()\n        work()", "work(); start.record()")),
+        ("0 calls of `work`", "", ("        work()", "        work")),
+        ("2 calls of `work`", "", ("        work()", "        work(); work()")),
+        ("negative", "", ("time(start, end)", "time(end, start)")),
+        ("never recorded", "", ("start.record()", "")),
+        ("timed 4 calls", "", ("range(repeats)", "range(repeats - 1)")),
+        (
+            "never read the time",
+            "a host clock",
+            ("cp.cuda.get_elapsed_time(start, end)", "time.perf_counter()"),
+            ("import statistics", "import statistics, time"),
+        ),
     ],
     "4.1": [
-        ("nothing is reused", ("(pool.malloc)", "(cp.cuda.MemoryPool().malloc)")),
-        ("straight from cudaMalloc", ("            medians = stages", "        medians = stages")),
+        ("AttributeError", "", ("cp.cuda.MemoryPool()", '"banana"')),
+        ("still made 30", "a new pool", ("(pool.malloc)", "(cp.cuda.MemoryPool().malloc)")),
         (
-            "`set_allocator`",
-            ("MemoryPool()", "MemoryPool()\n    cp.cuda.set_allocator(pool.malloc)"),
-            (f"with {USING_POOL}", "if True"),
+            "`stages.gray` and `stages.median` don't come from a pool",
+            "only inside the block",
+            ("            medians = stages", "        medians = stages"),
         ),
+        (
+            "everyone else",
+            "`set_allocator`",
+            after("MemoryPool()", "cp.cuda.set_allocator(pool.malloc)", 4),
+            (USING_POOL, "cp.cuda.Device()"),
+        ),
+        ("don't come from a pool", "no pool is in use", ("(pool.malloc)", "(None)")),
+        ("TypeError", "", ("(pool.malloc)", "(pool)")),
+        ("TypeError", "", ("MemoryPool()", "MemoryPool")),
+        ("TypeError", "", ("MemoryPool()", "PinnedMemoryPool()")),
+        ("still made", "`free_all_blocks`", before("with cp", "pool.free_all_blocks()", 8)),
+        (
+            "still made",
+            "arrays are kept",
+            after("MemoryPool()", "kept = []", 4),
+            before("return stages", "kept.append(planes)", 8),
+        ),
+        (
+            "still made",
+            "",
+            (USING_POOL, f"{USING_POOL}, kept[-1]"),
+            after("MemoryPool()", "kept = []", 4),
+            before("with cp", "kept.append(cp.cuda.Stream())", 8),
+        ),
+        ("not the function `process`", "", ("return process", "return None")),
+        ("gave shape", "", ("images[index]", "images[0]")),
     ],
     "4.2": [
-        ("still using", (".pop()", "[-1]")),
-        ("aren't rounded up", ("size = 1 << (size - 1).bit_length()", "")),
-        ("not used again", ("if self.spare.get(size)", "if False")),
-        ("a block of only", ("1 << (size - 1).bit_length()", "1 << size.bit_length() - 1")),
+        ("still using", "list of spare ones", (".pop()", "[-1]")),
+        ("cudaMalloc calls", "aren't rounded up", (f"size = {ROUND_UP}", "")),
+        ("cudaMalloc calls", "never used again", ("if self.spare.get(size)", "if False")),
+        ("too small", "", (ROUND_UP, "1 << size.bit_length() - 1")),
+        ("too large", "", (ROUND_UP, "1 << size.bit_length()")),
+        ("16 MiB or more", "", (ROUND_UP, "2**size")),
+        ("too small", "", (ROUND_UP, "(size - 1).bit_length()")),
+        ("not a whole number", "", (ROUND_UP, f"float({ROUND_UP})")),
+        ("no address", "", ("self.spare[size].pop()", "self.spare[size]")),
+        ("KeyError", "", (".setdefault(self.sizes[address], [])", "[self.sizes[address]]")),
+        ("cudaMalloc calls", "never used again", ("setdefault(self.sizes[address]", "get(0")),
+        (
+            "cudaMalloc calls",
+            "",
+            (
+                ".setdefault(self.sizes[address], []).append(address)",
+                "[self.sizes[address]] = [address]",
+            ),
+        ),
     ],
     "5.1": [
-        ("not pinned", ("pinned[...] = array", "pinned = array")),
-        ("never copied", ("pinned[...] = array", "")),
-        ("own shape and dtype", (", array.dtype", "")),
-        (
-            "not C-contiguous",
-            ("empty_pinned(array.shape, array.dtype)", "empty_like_pinned(array)"),
-        ),
+        ("the very array", "", (FILL, "pinned = array")),
+        ("not pinned", "", (FILL, "pinned = array.copy()")),
+        ("not pinned", "", (ALLOCATE, "array * 0")),
+        ("not pinned", "", ("return pinned", "return pinned.copy()")),
+        ("doesn't hold", "", (FILL, "")),
+        ("it returned float64", "", (", array.dtype", "")),
+        ("it returned uint8", "", ("array.dtype", '"uint8"')),
+        ("changed the array", "", (FILL, "array[...] = pinned")),
+        ("not C-contiguous", "view's layout", (ALLOCATE, "cupyx.empty_like_pinned(array)")),
+        ("not C-contiguous", "", ("array.dtype)", 'array.dtype, order="F")')),
+        ("a cupy.ndarray", "", ("return pinned", "import cupy; return cupy.asarray(pinned)")),
     ],
     "5.2": [
-        ("refilled", ("stream.synchronize()", "")),
-        ("pageable memory", ("send(buffer[: len(piece)]", "send(piece")),
-        ("last piece is shorter", ("send(buffer[: len(piece)]", "send(buffer")),
-        ("never sent", ("range(0, len(data),", "range(0, len(data) - len(buffer) + 1,")),
+        ("others arrived", "refilled", (SYNC, "")),
+        ("others arrived", "refilled", (f"    {SYNC}", SYNC)),
+        ("others arrived", "refilled", (SYNC, "stream.synchronize")),
+        ("others arrived", "refilled", (SYNC, ""), before(SEND, SYNC, 8)),
+        ("still under way", "after the last piece", (SYNC, ""), before(REFILL, SYNC, 8)),
+        ("pageable memory", "", (SEND, "send(piece, offset)")),
+        ("bytes to offset", "last piece is shorter", (SEND, "send(buffer, offset)")),
+        ("didn't send", "never sent", ("len(data),", "len(data) - len(buffer) + 1,")),
+        ("didn't send", "", (", offset)", ", 0)")),
+        ("didn't send", "", (REFILL, "")),
+        ("sent nothing", "", (SEND, "")),
+        ("ValueError", "", (REFILL, "buffer[:] = piece")),
     ],
     "6.1": [
-        ("share a stream", ("index % workers", "0")),
+        ("share a stream", "", ("index % workers", "0")),
+        ("share a stream", "", (f"[{NEW_STREAM} for _ in range(workers)]", f"[{NEW_STREAM}] * 3")),
+        ("used 12 streams", "", ("streams[index % workers]", NEW_STREAM)),
+        ("on the default stream", "", ("with stream, ", "with ")),
+        ("before its medians had arrived", "no wait", (SYNC, "")),
+        ("before its medians had arrived", "no wait", (SYNC, "streams[0].synchronize()")),
+        ("before its medians had", "no wait", (SYNC, "cp.cuda.Stream.null.synchronize()")),
+        ("an unrelated stream", "whole device", (SYNC, "cp.cuda.Device().synchronize()")),
+        ("an unrelated stream", "cudaFree", ("(pool.malloc)", "(None)")),
+        ("worker 1's stream was held up", "", (SYNC, "[s.synchronize() for s in streams]")),
+        ("the default stream was held up", "non_blocking=True", ("non_blocking=True", "")),
+        ("default stream was held up", "", after(SYNC, "cp.cuda.Stream.null.synchronize()", 8)),
+        ("IndexError", "", ("index % workers", "index")),
         (
-            "a stream for each image",
-            ("streams[index % workers]", "cp.cuda.Stream(non_blocking=True)"),
+            "",
+            "",
+            before(SYNC, "early = results[index].copy()", 8),
+            ("return results[index]", "return early"),
         ),
-        ("no wait", ("stream.synchronize()", "")),
-        ("whole device", ("stream.synchronize()", "cp.cuda.Device().synchronize()")),
-        ("non_blocking=True", ("non_blocking=True", "")),
+        ("a GPU would often forgive", "", before(SYNC, "results[index].max()", 8)),
     ],
     "6.2": [
-        ("ran before its upload", (WAIT, "")),
-        ("host stood waiting", (WAIT, "        copies.synchronize()\n")),
+        ("ran before its upload", "doesn't wait", (WAIT, "")),
+        ("ran before its upload", "doesn't wait", ("copies.record()", "kernels.record()")),
+        ("ran before its upload", "doesn't wait", ("kernels.wait_event", "copies.wait_event")),
+        ("ran before its upload", "doesn't wait", (WAIT, ""), (LOOP, LOOP + WAIT)),
+        ("host stood waiting", "`synchronize`", (WAIT, "        copies.synchronize()\n")),
+        ("host stood waiting", "", (WAIT, "        while not copies.done: pass\n")),
         (
-            "waited for a later upload",
-            (WAIT, "    kernels.wait_event(copies.record())\n    for index in range(count):\n"),
+            "host stood waiting",
+            "`synchronize`",
+            after("compute(index)", "kernels.synchronize()", 4),
         ),
+        ("waited for a later upload", "", (WAIT, WAIT[4:] + LOOP)),
         (
+            "Uploads stood still",
             "nothing can overlap",
-            ("compute(index)", "compute(index)\n        copies.wait_event(kernels.record())"),
+            after("compute(index)", "copies.wait_event(kernels.record())", 8),
         ),
+        ("not queued on the stream `kernels`", "", ("with kernels:", "with copies:")),
+        ("never called `compute(0)`", "", ("compute(index)", "compute")),
+        ("AttributeError", "", ("wait_event", "wait_for")),
+    ],
+}
+
+ALSO_RIGHT = {
+    "2.1": [
+        [('nvtx.push_range("image")', 'r = nvtx.start_range("image")'), (POP, "nvtx.end_range(r)")],
+        [("import nvtx", "import nvtx, cupyx.profiler as p"), ("nvtx.annotate", "p.time_range")],
+        [('annotate("gray")', 'annotate(message="gray", color="green")')],
+    ],
+    "2.2": [
+        [("end.synchronize()", "cp.cuda.Device().synchronize()")],
+        [("end.synchronize()", "while not end.done: pass")],
+        [("work()  # the warm-up", ""), ("(repeats)", "(repeats + 1)"), ("(times)", "(times[1:])")],
+        [("work()  # the warm-up", "work(); work()")],
+    ],
+    "4.1": [
+        [("MemoryPool()", "MemoryAsyncPool()")],
+        [("cuda.MemoryPool()", "get_default_memory_pool()")],
+    ],
+    "4.2": [
+        [(".pop()", ".pop(0)")],
+        [(f"size = {ROUND_UP}", "import math; size = 2 ** math.ceil(math.log2(size))")],
+    ],
+    "5.1": [
+        [("empty_pinned", "zeros_pinned"), (FILL, "pinned += array")],
+        [(ALLOCATE, 'cupyx.empty_like_pinned(array, order="C")')],
+        [
+            ("import cupyx", "import cupy, numpy as np"),
+            (ALLOCATE, "np.frombuffer(memory, array.dtype, array.size).reshape(array.shape)"),
+            before("pinned = np", "memory = cupy.cuda.alloc_pinned_memory(array.nbytes)", 4),
+        ],
+    ],
+    "5.2": [
+        [(SYNC, "stream.record().synchronize()")],
+        [(f"    {SYNC}", SYNC), before(REFILL, SYNC, 8)],
+        [  # two halves of the buffer take turns
+            (
+                "    for offset",
+                "    half, sent = len(buffer) // 2, [stream.record()] * 2\n    for offset",
+            ),
+            ("len(data), len(buffer))", "len(data), half)"),
+            ("offset + len(buffer)", "offset + half"),
+            before(REFILL, "sent.pop(0).synchronize(); part = buffer[offset % len(buffer) :]", 8),
+            ("buffer[: len(piece)]", "part[: len(piece)]"),
+            (f"    {SYNC}", f"    sent.append(stream.record())\n    {SYNC}"),
+        ],
+    ],
+    "6.1": [
+        [(", blocking=False", ""), (SYNC, "")],
+        [(SYNC, "stream.record().synchronize()")],
+        [("MemoryPool()", "MemoryAsyncPool()")],
+        [("medians.get(out=", "cp.asnumpy(medians, stream, out=")],
+    ],
+    "6.2": [
+        [
+            (
+                WAIT,
+                "        done.append(copies.record())\n"
+                + LOOP
+                + WAIT.replace("copies.record()", "done[index]"),
+            ),
+            ("kernels):\n", "kernels):\n    done = []\n"),
+        ],
+        [
+            ("kernels):\n", "kernels):\n    import cupy\n    event = cupy.cuda.Event()\n"),
+            ("copies.record()", "copies.record(event)"),
+        ],
     ],
 }

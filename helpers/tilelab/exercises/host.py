@@ -1,109 +1,173 @@
-"""Judging a Python answer: a probe exercises it in a child process, and watches what it does."""
+"""Judging a Python answer in a child process: on the GPU, or else on the simulated runtime."""
 
-import io
-import linecache
-import pickle
-import sys
-import traceback
 from collections.abc import Callable
-from contextlib import redirect_stdout
+from contextlib import ExitStack, redirect_stdout, suppress
 from dataclasses import dataclass, replace
-from typing import Any
-
-import cloudpickle
+from traceback import walk_tb
+from typing import Any, Literal
 
 from tilelab import gpu
 from tilelab.debug.child import run_python, start_clock
-from tilelab.exercises.exercise import code_of
-from tilelab.exercises.verdict import COMPARE, Mistake, Status, Verdict
-from tilelab.measure.machine import this_machine
+from tilelab.debug.simulator import Simulation
+from tilelab.debug.simulator.lines import innermost
+from tilelab.debug.simulator.run import describe
+from tilelab.debug.simulator.sending import CANNOT_TRAVEL, Packed, Printed, pack, unpack
+from tilelab.exercises import probing
+from tilelab.exercises.verdict import COMPARE, Count, Mistake, Status, Verdict
+from tilelab.measure.timeline import profile, watch_ranges
 
-GPU_LIMIT_S = 30.0  # includes compiling the stages, on a slow machine
+GPU_LIMIT_S = 30.0  # of CPU time, compiling the stages included
 CPU_LIMIT_S = 5.0
 PRINTED_LIMIT = 1500  # characters
-
-Probe = Callable[[Any], str]
+SIMULATED = "the simulated runtime, with its kernels on the CPU emulator"
+TITLE, RACE = "Your answer", "Race: "
 
 
 @dataclass(frozen=True)
 class HostJudge:
-    """`probe(answer)` says what it saw of a right answer, or raises a Mistake.
+    """`test(answer)` says what it saw of a right answer, or raises a Mistake.
 
     It runs in the child, after `instrument`, so it may patch libraries and wreck the context.
+    With `needs_gpu` it may import CuPy, which is the simulated one where there is no GPU.
+    `sample(answer)` prepares an undisturbed run, for the verdict's timeline. A GPU may forgive
+    an answer that `may_race`, so the simulated runtime looks for races on every machine.
     """
 
-    probe: Probe
+    test: Callable[[Any], str]
     needs_gpu: bool = True
     instrument: Callable[[], None] | None = None
+    sample: Callable[[Any], Callable[[], object]] | None = None
+    may_race: bool = False
 
     def __call__(self, answer: Any) -> Verdict:
         if not callable(answer):
             return Verdict(Status.WRONG, "Give the function itself, without calling it.")
-        if self.needs_gpu and (reason := gpu.why_no_gpu()):
-            message = f"This check watches what your code does on a GPU, and {reason}."
-            return Verdict(Status.NEEDS_GPU, f"{message} {COMPARE}")
-        if sys.platform == "win32":
-            return Verdict(Status.UNCHECKED, "On Windows, run the course inside WSL.")
         try:
-            packed = cloudpickle.dumps(answer), cloudpickle.dumps(self)
-        except (TypeError, ValueError, pickle.PicklingError) as error:
+            packed = pack(answer), pack(self)
+        except CANNOT_TRAVEL as error:
             message = f"Your answer can't be sent to the process that checks it ({error})."
-            cause = "it uses a pool, stream or lock made outside it. Make that inside the function."
-            return Verdict(Status.WRONG, message, cause)
-        verdict, line = _in_a_child(*packed, GPU_LIMIT_S if self.needs_gpu else CPU_LIMIT_S)
-        if line:
-            cell = code_of(answer)[0].co_filename  # which cloudpickle keeps from the child
-            quoted = f"line {line}: {linecache.getline(cell, line).strip()}"
-            verdict = replace(verdict, log=f"{quoted}\n{verdict.log}".strip())
-        return replace(verdict, ran_on=this_machine().gpu if self.needs_gpu else "")
+            advice = "Make that inside the function, as you must any pool, stream or lock."
+            return Verdict(Status.WRONG, f"{message} {advice}")
+        if not self.needs_gpu:
+            return _in_a_child(*packed, simulated=False, limit_s=CPU_LIMIT_S)
+        if not gpu.has_gpu():
+            return _labelled(_in_a_child(*packed, True, GPU_LIMIT_S), "simulated", SIMULATED)
+        verdict = _labelled(_in_a_child(*packed, False, GPU_LIMIT_S), "live", gpu.name())
+        if self.may_race and verdict.status in (Status.CORRECT, Status.WRONG):
+            second = _in_a_child(packed[0], pack(replace(self, sample=None)), True, GPU_LIMIT_S)
+            if RACE in second.log:
+                ran_on = f"{verdict.ran_on}. The race was found on the simulated runtime."
+                verdict = replace(second if verdict.passed else verdict, log=second.log)
+                return _labelled(verdict, "live", ran_on)
+        return verdict
 
 
-Report = tuple[Verdict, int | None]  # with the learner's line, on an error
+def _labelled(verdict: Verdict, label: Literal["live", "simulated"], ran_on: str) -> Verdict:
+    ran = verdict.status in (Status.CORRECT, Status.WRONG)
+    return replace(verdict, label=label, ran_on=ran_on) if ran else verdict
 
 
-def _in_a_child(answer: bytes, judge: bytes, limit_s: float) -> Report:
-    result = run_python(_probe, answer, judge, timeout=limit_s, wait_for_clock=True)
+def _in_a_child(answer: Packed, judge: Packed, simulated: bool, limit_s: float) -> Verdict:
+    result = run_python(_judge, answer, judge, simulated, timeout=limit_s, wait_for_clock=True)
     if result.status == "ok":
         return result.value
     if result.status == "timed out":
-        message = f"It was still running after {limit_s:g} s, and was stopped."
-        return Verdict(Status.WRONG, message, "a loop or a wait that never ends."), None
+        return Verdict(Status.WRONG, f"It had not finished, and was {result.error}.")
     if result.status == "crashed":
-        message = f"It brought down the process that ran it: {result.error}."
-        return Verdict(Status.WRONG, message), None
-    return Verdict(Status.UNCHECKED, f"The check could not be set up. {result.error}"), None
+        return Verdict(Status.WRONG, f"It brought down the process that ran it: {result.error}.")
+    return Verdict(Status.UNCHECKED, f"The check could not be set up. {result.error}")
 
 
-class _Printed(io.StringIO):
-    """Keeps only the start, since a loop may print for ever."""
+def _judge(packed_answer: Packed, packed_judge: Packed, simulated: bool) -> Verdict:
+    judge: HostJudge = unpack(packed_judge)
+    with ExitStack() as stack:
+        if simulated:
+            from tilelab.debug.simulator.modules import simulated_runtime
 
-    def write(self, text: str) -> int:
-        super().write(text[: max(0, PRINTED_LIMIT - self.tell())])
-        return len(text)
+            stack.enter_context(simulated_runtime())
+        if judge.needs_gpu:
+            probing.wait_for_gpu()  # starts CUDA, which is not the learner's time
+        if judge.needs_gpu and not simulated:
+            watch_ranges()
+        if judge.instrument:
+            judge.instrument()
+        start_clock()
+        with redirect_stdout(Printed(PRINTED_LIMIT)) as printed:
+            try:
+                verdict = Verdict(Status.CORRECT, judge.test(unpack(packed_answer)))
+            except Mistake as mistake:
+                verdict = mistake.verdict
+            except (Exception, SystemExit) as error:
+                return _with_output(_raised(error), printed.getvalue())
+            finally:
+                probing.open_gates()
+        if simulated:
+            verdict = _with_races(verdict)
+        if judge.sample and not verdict.picture:
+            # A wrong answer may not survive another run, and a GPU may refuse to be profiled.
+            with redirect_stdout(Printed(0)), suppress(Exception):
+                probing.wait_for_gpu()
+                run = judge.sample(unpack(packed_answer))
+                verdict = (_with_simulation if simulated else _with_profile)(verdict, run)
+    return _with_output(verdict, printed.getvalue())
 
 
-def _probe(packed_answer: bytes, packed_judge: bytes) -> Report:
-    judge = pickle.loads(packed_judge)
-    if judge.instrument:
-        judge.instrument()
-    if judge.needs_gpu:
-        import cupy
+def _with_output(verdict: Verdict, printed: str) -> Verdict:
+    text = printed.strip() and f"It printed:\n{printed.strip()}"
+    return replace(verdict, log=f"{verdict.log}\n{text}".strip())
 
-        cupy.cuda.runtime.deviceSynchronize()  # starts CUDA, which is not the learner's time
-    answer = pickle.loads(packed_answer)
-    line = None
-    start_clock()
-    with redirect_stdout(_Printed()) as printed:
-        try:
-            verdict = Verdict(Status.CORRECT, judge.probe(answer))
-        except Mistake as mistake:
-            verdict = mistake.verdict
-        except (Exception, SystemExit) as error:
-            frames = traceback.walk_tb(error.__traceback__)
-            lines = [number for frame, number in frames if frame.f_code in code_of(answer)]
-            line = lines[-1] if lines else None
-            message = f"Running it raised {type(error).__name__}: {error}"
-            verdict = Verdict(Status.WRONG, message, " ".join(getattr(error, "__notes__", [])))
-    if text := printed.getvalue().strip():
-        verdict = replace(verdict, log=f"It printed:\n{text}")
-    return verdict, line
+
+def _raised(error: BaseException) -> Verdict:
+    ending = describe(error)
+    if ending.status == "unavailable":
+        return Verdict(Status.UNCHECKED, ending.message)
+    line = innermost(reversed(list(walk_tb(error.__traceback__))))
+    quoted = line.quoted if line.is_learners else ""
+    if ending.status == "needs gpu":
+        return Verdict(Status.NEEDS_GPU, f"{error} {COMPARE}", log=quoted)
+    notes = getattr(error, "__notes__", [])
+    message = " ".join([f"Running it raised {type(error).__name__}: {error}", *notes])
+    return Verdict(Status.WRONG, message, log=quoted)
+
+
+def _with_races(verdict: Verdict) -> Verdict:
+    from tilelab.debug.simulator.device import device
+
+    races = [
+        each for each in device.races.values() if each.line.is_learners or each.other.is_learners
+    ]
+    if races and verdict.passed:
+        verdict = Verdict(Status.WRONG, "It has a race, though a GPU would often forgive it.")
+    return replace(verdict, log="\n".join(f"{RACE}{each}" for each in races[:2]))
+
+
+def _with_profile(verdict: Verdict, run: Callable[[], object]) -> Verdict:
+    return replace(verdict, timeline=profile(run, TITLE))
+
+
+def _with_simulation(verdict: Verdict, run: Callable[[], object]) -> Verdict:
+    import cupyx.profiler
+
+    from tilelab.debug.simulator.device import device
+
+    device.finish()
+    device.scale = probing.ENLARGED**2
+    with cupyx.profiler.profile():
+        run()
+    device.finish()
+    found = Simulation("ok", **device.report(TITLE))
+    counts = found.counts
+    rows = {
+        "cudaMalloc calls": f"{counts.allocations:,}",
+        "bytes copied to or from pageable memory": f"{counts.pageable_bytes:,}",
+        "times that the host waited": f"{counts.host_waits:,}",
+        "copies that may overlap a kernel": f"{counts.overlapping_copies} of {counts.copies}",
+    }
+    waits = (f"Hidden wait: {each}" for each in found.waits[:2])
+    return replace(
+        verdict,
+        log="\n".join([verdict.log, *waits]).strip(),
+        timeline=found.timeline,
+        counts=tuple(Count(*row) for row in rows.items()),
+        counts_title="In the run that is drawn, by the simulated runtime's count:",
+    )

@@ -1,8 +1,9 @@
 """Lesson 2: ranges, events, and what a profile promises."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ContextDecorator
+from numbers import Real
 from statistics import mean, median
 from typing import Any
 
@@ -10,78 +11,143 @@ from tilelab import kernels
 from tilelab.exercises.arithmetic import SPEEDUP
 from tilelab.exercises.exercise import Exercise
 from tilelab.exercises.host import HostJudge
-from tilelab.exercises.probing import Gate, expect_medians, quick_stages, varied_images
+from tilelab.exercises.probing import (
+    Gate,
+    drawn_images,
+    expect_medians,
+    names_in,
+    quick_stages,
+    varied_images,
+)
 from tilelab.exercises.verdict import Mistake
 from tilelab.exercises.yours import unpooled
 
 STAGES = ["upload", "gray", "median", "download"]
+HOST_CLOCKS = {"time", "perf_counter", "perf_counter_ns", "monotonic", "timeit"}
 
-_open_ranges: list[str] = []
+_open: list[str] = []
+_closed: list[str] = []
+_never_entered: list[str] = []  # what `annotate` was called for, outside a `with`
+_extra_pops: list[None] = []
 
 
 def _record_ranges() -> None:
-    """Stand where a profiler would: NVTX itself keeps no record of its ranges."""
+    """Listen where a profiler would, and pass the calls on: NVTX itself keeps no record."""
+    import cupy.cuda.nvtx
+    import cupyx.profiler
     import nvtx
 
-    def push_range(message: str = "", *details: Any, **named: Any) -> None:
-        _open_ranges.append(message)
+    push, pop, start, end = nvtx.push_range, nvtx.pop_range, nvtx.start_range, nvtx.end_range
 
-    def pop_range(*details: Any, **named: Any) -> None:
-        if not _open_ranges:
-            raise Mistake("`pop_range` was called with no range open.", "one pop too many.")
-        _open_ranges.pop()
+    def push_range(message: Any = None, *details: Any, **named: Any) -> None:
+        _open.append(message)
+        push(message)
 
-    @contextmanager
-    def annotate(message: str = "", *details: Any, **named: Any) -> Iterator[None]:
-        push_range(message)
-        try:
-            yield
-        finally:
+    def pop_range(domain: str | None = None) -> None:
+        if _open:
+            _closed.append(_open.pop())
+            pop()
+        else:
+            _extra_pops.append(None)
+
+    def start_range(message: Any = None, *details: Any, **named: Any) -> tuple[Any, Any]:
+        _open.append(message)
+        return message, start(message)
+
+    def end_range(range_id: tuple[Any, Any]) -> None:
+        _closed.append(_open.pop(_open.index(range_id[0])))
+        end(range_id[1])
+
+    class annotate(ContextDecorator):
+        def __init__(self, message: Any = None, *details: Any, **named: Any) -> None:
+            self.message = message
+            _never_entered.append(message)
+
+        def __call__(self, function: Any) -> Any:
+            _never_entered.remove(self.message)
+            self.message = self.message or function.__name__
+            return super().__call__(function)
+
+        def __enter__(self) -> None:
+            _never_entered[:] = [each for each in _never_entered if each != self.message]
+            push_range(self.message)
+
+        def __exit__(self, *error: object) -> None:
             pop_range()
 
-    for module in (nvtx, nvtx.nvtx):
-        vars(module).update(annotate=annotate, push_range=push_range, pop_range=pop_range)
+    for each in annotate, push_range, pop_range, start_range, end_range:
+        setattr(nvtx, each.__name__, each)
+    vars(cupy.cuda.nvtx).update(RangePush=push_range, RangePop=pop_range)
+    cupyx.profiler.time_range = annotate
 
 
-def _probe_ranges(answer: Any) -> str:
+def _test_ranges(answer: Any) -> str:
     stages, images = quick_stages(), varied_images()
-    seen: list[tuple[str, list[str]]] = []
-    stages.watch = lambda stage, arrays: seen.append((stage, list(_open_ranges)))
+    seen: list[tuple[str, list[str], list[str]]] = []
+    stages.watch = lambda stage, arrays: seen.append((stage, list(_open), list(_closed)))
     for image in images:
         seen.clear()
+        _closed.clear()
         result = answer(image, stages)
-        if _open_ranges:
-            message = f"It returned with {_open_ranges} still open."
-            raise Mistake(message, "a `push_range` without its `pop_range`.")
-        if [stage for stage, _ in seen] != STAGES:
-            raise Mistake(f"It ran {[stage for stage, _ in seen]}, not {STAGES}.")
-        for stage, ranges in seen:
-            _expect_ranges(stage, ranges)
+        if (ran := [stage for stage, *_ in seen]) != STAGES:
+            raise Mistake(f"It ran {ran}, not {STAGES}.")
+        for each in seen:
+            _expect_ranges(*each)
+        if _open:
+            message = f"It returned with {_open} still open."
+            pushes = "push_range" in names_in(answer) and "start_range" not in names_in(answer)
+            cause = "a `push_range` whose `pop_range` is missing, or never runs."
+            raise Mistake(message, cause if pushes else "")
+        if _extra_pops:
+            raise Mistake("It closed a range when none was open.", "one `pop_range` too many.")
         expect_medians([result], [image])
     return f'On {len(images)} images, each stage ran in its own range, inside "image".'
 
 
-def _expect_ranges(stage: str, ranges: list[str]) -> None:
-    if ranges == ["image", stage]:
+def _expect_ranges(stage: str, ranges: list[str], closed: list[str]) -> None:
+    wanted = ["image", stage]
+    if ranges == wanted:
         return
-    if not ranges:
-        cause = "no range is open. `nvtx.annotate(...)` opens one only in a `with` statement."
-    elif len(set(ranges) & set(STAGES)) > 1:
-        cause = "the previous stage's range is still open. Close one before opening the next."
-    elif ranges == [stage]:
-        cause = 'the outer range, "image", is missing or has been closed too soon.'
-    else:
-        cause = "each stage needs a range of its own, with the stage's name."
-    raise Mistake(f"`stages.{stage}` ran inside {ranges}, not {['image', stage]}.", cause)
+    lacking = [name for name in wanted if name not in ranges]
+    cause = ""
+    if any(name in _never_entered for name in lacking):
+        cause = "`nvtx.annotate(...)` opens a range only in a `with` statement."
+    elif ranges == [stage] and not set(closed) - {"image", *STAGES}:
+        fate = "was closed too soon" if "image" in closed else "has not been opened by then"
+        cause = f'the outer range, "image", {fate}.'
+    elif not lacking and set(ranges) & set(STAGES[: STAGES.index(stage)]):
+        cause = "an earlier stage's range is still open. Close one before opening the next."
+    raise Mistake(f"`stages.{stage}` ran inside {ranges}, not {wanted}.", cause)
 
 
-def _probe_stopwatch(answer: Any) -> str:
+def _sample_ranges(answer: Any) -> Callable[[], object]:
+    import nvtx
+
+    def close_all() -> None:
+        while _open:
+            nvtx.pop_range()
+
+    def run() -> None:
+        for image in images:
+            answer(image, stages)
+        close_all()
+
+    close_all()
+    stages, images = quick_stages(), drawn_images(2)
+    stages.whole(images[0])  # fills the pool
+    return run
+
+
+Readings = list[tuple[float, list[int]]]  # each time that the answer read, and the calls it spans
+
+
+def _test_stopwatch(answer: Any) -> str:
     import cupy as cp
 
     elapsed = cp.cuda.get_elapsed_time
     gates = [Gate(ms / 1000) for ms in (30, 12, 40, 10, 14, 11, 13)]
     calls: list[tuple[Any, Any]] = []  # our own events, on either side of each call's kernel
-    readings: list[tuple[float, list[int]]] = []  # each of the learner's, and the calls it spans
+    readings: Readings = []
 
     def work() -> None:
         before, after = cp.cuda.Event(), cp.cuda.Event()
@@ -90,11 +156,19 @@ def _probe_stopwatch(answer: Any) -> str:
         after.record()
         calls.append((before, after))
 
-    def read(start: Any, end: Any) -> float:
-        if not end.done:
-            message = "It read the time before the GPU had reached the second event."
-            raise Mistake(message, "no wait. `record` only queues an event; `synchronize` waits.")
-        ms = elapsed(start, end)
+    def read(start_event: Any, end_event: Any) -> float:
+        start, end = start_event, end_event
+        if not (start.done and end.done):
+            message = "It read the time before the GPU had reached both events."
+            cause = "no wait for the later one. `record` only queues it; `synchronize` waits."
+            raise Mistake(message, cause)
+        try:
+            ms = elapsed(start, end)
+        except cp.cuda.runtime.CUDARuntimeError:
+            raise Mistake("One of the two events was never recorded, or has timing off.") from None
+        if ms < -1:
+            message = "The time between its events is negative: the second comes before the first."
+            raise Mistake(message)
         spanned = [
             number
             for number, (before, after) in enumerate(calls)
@@ -107,40 +181,42 @@ def _probe_stopwatch(answer: Any) -> str:
     for repeats in (5, 3):
         calls.clear()
         readings.clear()
-        _expect_fair_timing(answer(work, repeats), readings, repeats)
+        result = answer(work, repeats)
+        if not readings:
+            cause = "a host clock. Record two CUDA events, and ask `cp.cuda.get_elapsed_time`."
+            message = "It never read the time between two events."
+            raise Mistake(message, cause if HOST_CLOCKS & names_in(answer) else "")
+        _expect_fair_timing(result, readings, repeats)
     return "It warmed up, put each call between two events, waited, and took the median."
 
 
-def _expect_fair_timing(result: Any, readings: list[tuple[float, list[int]]], repeats: int) -> None:
-    if not readings:
-        cause = "a host clock. Record two CUDA events, and ask `cp.cuda.get_elapsed_time`."
-        raise Mistake("It never read the time between two events.", cause)
+def _expect_fair_timing(result: Any, readings: Readings, repeats: int) -> None:
     for _, spanned in readings:
         if len(spanned) != 1:
-            message = f"There were {len(spanned)} calls of `work` between two of its events."
-            raise Mistake(message, "the order. Record, call `work` once, record.")
+            raise Mistake(f"There were {len(spanned)} calls of `work` between its events, not 1.")
     times = [ms for ms, spanned in readings if spanned != [0]]
     if len(times) < min(repeats, len(readings)):
         cause = "no warm-up. A first call may compile the kernel, so make one that isn't timed."
         raise Mistake("It timed the very first call of `work`.", cause)
     if len(times) != repeats:
         raise Mistake(f"It timed {len(times)} calls when asked for {repeats}.")
-    with suppress(TypeError):
-        if math.isclose(result, median(times), rel_tol=1e-6):
-            return
-    is_mean = isinstance(result, float) and math.isclose(result, mean(times), rel_tol=1e-6)
-    cause = "that is the mean, which one slow run drags up." if is_mean else ""
-    listed = ", ".join(f"{ms:.2f}" for ms in times)
-    raise Mistake(f"It returned {result!r}, which is not the median of {listed} ms.", cause)
+
+    def returned(ms: float) -> bool:
+        return isinstance(result, Real) and math.isclose(result, ms, rel_tol=1e-6)
+
+    if not returned(median(times)):
+        cause = "that is the mean, which one slow run drags up." if returned(mean(times)) else ""
+        listed = ", ".join(f"{ms:.2f}" for ms in times)
+        raise Mistake(f"It returned {result!r}, which is not the median of {listed} ms.", cause)
 
 
 EXERCISES = [
     Exercise(
         "2.1",
         "Name the stages",
-        HostJudge(_probe_ranges, instrument=_record_ranges),
+        HostJudge(_test_ranges, instrument=_record_ranges, sample=_sample_ranges),
         lambda answer: unpooled(kernels.source("median_serial.cu"), answer),
     ),
-    Exercise("2.2", "A stopwatch you can trust", HostJudge(_probe_stopwatch)),
+    Exercise("2.2", "A stopwatch you can trust", HostJudge(_test_stopwatch)),
     SPEEDUP,
 ]

@@ -1,5 +1,7 @@
 """Lesson 5: pinning an image, pinning only a little, and when it pays."""
 
+from collections.abc import Callable
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -7,42 +9,60 @@ import numpy as np
 from tilelab.exercises.arithmetic import BREAK_EVEN
 from tilelab.exercises.exercise import Exercise
 from tilelab.exercises.host import HostJudge
-from tilelab.exercises.probing import Gate, is_pinned, kind_of, varied_images
+from tilelab.exercises.probing import (
+    Gate,
+    drawn_images,
+    is_pinned,
+    kind_of,
+    names_in,
+    varied_images,
+    wait_for_gpu,
+)
 from tilelab.exercises.verdict import Mistake
 from tilelab.exercises.yours import cub_stages
 from tilelab.images import make_image
 from tilelab.steps.catalog import Prepare, Process
 
+BUFFER_BYTES = 120_000
 
-def _probe_pin(answer: Any) -> str:
+
+def _test_pin(answer: Any) -> str:
     images = varied_images()
-    arrays = [*images, images[0].T, images[1][:, ::2, 3:], images[2][0] / 2]
+    arrays = [*images, ~images[0], images[0].T, images[1][:, ::2, 3:], images[2][0] / 2]
     originals = [array.copy() for array in arrays]
     results = [answer(array) for array in arrays]
-    for array, result in zip(originals, results, strict=True):
-        _expect_pinned_copy(result, array)
-    return f"The driver knows all {len(arrays)} copies as pinned, and each equals its original."
+    for array, original, result in zip(arrays, originals, results, strict=True):
+        if not np.array_equal(array, original):
+            raise Mistake("It changed the array that it was given.")
+        _expect_pinned_copy(result, array, results)
+    if not all(result.flags.c_contiguous for result in results):
+        cause = "`empty_like_pinned` keeps the view's layout. Allocate by shape and dtype."
+        message = "A result is not C-contiguous, so `set` would make a pageable copy of it."
+        raise Mistake(message, cause if "empty_like_pinned" in names_in(answer) else "")
+    return f"CUDA knows all {len(arrays)} copies as pinned, and each equals its original."
 
 
-def _expect_pinned_copy(result: Any, array: np.ndarray) -> None:
+def _expect_pinned_copy(result: Any, array: np.ndarray, results: list[Any]) -> None:
     if not isinstance(result, np.ndarray):
         raise Mistake(f"It returned {kind_of(result)}. Pinned memory is a NumPy array on the host.")
-    if not is_pinned(result):
-        cause = (
-            "an ordinary array. `pinned = array` only rebinds the name, and `.copy()` or "
-            "`.astype()` of a pinned array is pageable again."
+    if result is array:
+        raise Mistake(
+            "The result is not pinned: it is the very array that was passed in. To fill a pinned "
+            "array, assign to a slice of it, and return that array."
         )
-        raise Mistake("The CUDA driver says that the result is not pinned.", cause)
+    if not is_pinned(result):
+        raise Mistake(
+            "CUDA says that the result is not pinned. Only what `cupyx` allocates is, and views "
+            "of that; a copy, or the result of arithmetic, is pageable again."
+        )
     if (result.dtype, result.shape) != (array.dtype, array.shape):
-        message = f"For {array.dtype} {array.shape} it returned {result.dtype} {result.shape}."
-        raise Mistake(message, "the buffer needs the array's own shape and dtype.")
+        raise Mistake(f"For {array.dtype} {array.shape} it returned {result.dtype} {result.shape}.")
     if not np.array_equal(result, array):
-        cause = "the pixels were never copied into it, or the same buffer serves every call."
-        raise Mistake("The result is pinned, but doesn't hold the array's values.", cause)
-    if not result.flags.c_contiguous:
-        cause = "`empty_like_pinned` keeps the view's layout. Allocate by shape and dtype."
-        message = "A transposed view came back not C-contiguous: `set` would make a pageable copy."
-        raise Mistake(message, cause)
+        others = [each for each in results if isinstance(each, np.ndarray)]
+        shared = sum(np.may_share_memory(result, each) for each in others) > 1
+        cause = "the same buffer serves several calls, and a later one overwrites it."
+        message = "The result is pinned, but doesn't hold the array's values."
+        raise Mistake(message, cause if shared else "")
 
 
 def _pinned_step(pin: Any) -> Prepare:
@@ -62,7 +82,7 @@ def _pinned_step(pin: Any) -> Prepare:
     return prepare
 
 
-def _probe_staging(answer: Any) -> str:
+def _test_staging(answer: Any) -> str:
     shapes = [(400, 300), (301, 457), (9, 14)]  # whole buffers, a part left over, less than one
     pieces = sum(_stage(answer, make_image("random", *shape).ravel()) for shape in shapes)
     return f"{len(shapes)} images arrived intact, in {pieces} copies from one small pinned buffer."
@@ -74,43 +94,68 @@ def _stage(answer: Any, data: np.ndarray) -> int:
     import cupyx
 
     stream = cp.cuda.Stream(non_blocking=True)
-    buffer = cupyx.zeros_pinned(120_000, np.uint8)
+    buffer = cupyx.zeros_pinned(BUFFER_BYTES, np.uint8)
     device, as_sent = cp.asarray(~data), ~data
     gates = [Gate(0.05) for _ in range(-(-data.size // buffer.size) + 1)]
-    cp.cuda.runtime.deviceSynchronize()
-    offsets: list[int] = []
+    wait_for_gpu()
+    ends: list[int] = []
 
-    def send(piece: np.ndarray, offset: int) -> None:
-        if not (piece.size == 0 or np.shares_memory(piece, buffer)):
-            kind = "another pinned array" if is_pinned(piece) else "pageable memory"
-            cause = "copy each piece into the buffer, `buffer[:n] = ...`, and send `buffer[:n]`."
-            raise Mistake(f"It sent {kind}, not the buffer.", cause)
-        if offset + piece.size > data.size:
-            message = f"It sent {piece.size:,} bytes to offset {offset:,} of {data.size:,}."
-            raise Mistake(message, "the last piece is shorter than the buffer.")
-        as_sent[offset : offset + piece.size] = piece
+    def send(part: np.ndarray, offset: int) -> None:
+        if not (isinstance(part, np.ndarray) and isinstance(offset, Integral) and offset >= 0):
+            raise Mistake("`send` takes a part of the buffer, and then an offset of 0 or more.")
+        if not (part.size == 0 or np.shares_memory(part, buffer)):
+            kind = "another pinned array" if is_pinned(part) else "pageable memory"
+            advice = "Copy each piece into `buffer[:n]`, and send that."
+            raise Mistake(f"It sent {kind}, not the buffer. {advice}")
+        if offset + part.size > data.size:
+            message = f"It sent {part.size:,} bytes to offset {offset:,} of {data.size:,}."
+            whole = part.size == buffer.size and offset == max(ends, default=0) < data.size
+            raise Mistake(message, "the last piece is shorter than the buffer." if whole else "")
+        as_sent[offset : offset + part.size] = part
         with stream:
-            gates[len(offsets) % len(gates)].place()
-            device[offset : offset + piece.size].set(piece)
-        offsets.append(offset)
+            gates[len(ends) % len(gates)].place()
+            device[offset : offset + part.size].set(part)
+        ends.append(offset + part.size)
 
     answer(data.copy(), buffer, send, stream)
     finished = stream.done
     stream.synchronize()
-    if missing := np.count_nonzero(as_sent != data):
-        cause = "a piece is skipped or misplaced. Is the last, shorter one sent?"
-        raise Mistake(f"{missing:,} of {data.size:,} bytes were never sent to their place.", cause)
-    if spoiled := np.count_nonzero(device.get() != data):
+    if not ends:
+        raise Mistake("It sent nothing.")
+    if (wrong := np.flatnonzero(as_sent != data)).size:
+        only_the_last = wrong[0] == max(ends) == data.size // buffer.size * buffer.size
+        message = f"From offset {wrong[0]:,} on, it didn't send the bytes that `data` has there."
+        raise Mistake(message, "the last, shorter piece is never sent." if only_the_last else "")
+    if np.any(device.get() != data):
         cause = "the buffer was refilled while its last copy was still queued. Wait for the stream."
-        raise Mistake(f"The right bytes were sent, but {spoiled:,} arrived wrong.", cause)
+        raise Mistake("The right bytes were sent, but others arrived.", cause)
     if not finished:
         cause = "no wait after the last piece, so the caller might overwrite the buffer."
         raise Mistake("It returned while a copy was still under way.", cause)
-    return len(offsets)
+    return len(ends)
+
+
+def _sample_staging(answer: Any) -> Callable[[], object]:
+    import cupy as cp
+    import cupyx
+
+    data = drawn_images(1)[0].ravel()
+    stream = cp.cuda.Stream(non_blocking=True)
+    buffer = cupyx.zeros_pinned(data.size // 4, np.uint8)
+    device = cp.empty_like(data)
+
+    def send(part: np.ndarray, offset: int) -> None:
+        device[offset : offset + part.size].set(part, stream)
+
+    return lambda: answer(data, buffer, send, stream)
 
 
 EXERCISES = [
-    Exercise("5.1", "Pin an image", HostJudge(_probe_pin), _pinned_step),
-    Exercise("5.2", "A big image through a small buffer", HostJudge(_probe_staging)),
+    Exercise("5.1", "Pin an image", HostJudge(_test_pin), _pinned_step),
+    Exercise(
+        "5.2",
+        "A big image through a small buffer",
+        HostJudge(_test_staging, sample=_sample_staging, may_race=True),
+    ),
     BREAK_EVEN,
 ]

@@ -1,18 +1,21 @@
-"""What the probes of host code share: test images, a verdict on results, and a gate."""
+"""What the judges of host code share: test images, a verdict on results, and a gate."""
 
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from tilelab import reference
+from tilelab import gpu, reference
+from tilelab.exercises.exercise import code_of
 from tilelab.exercises.verdict import Mistake
 from tilelab.images import make_image
 
 TILE = 8  # small, so that the serial kernel is quick both to compile and to run
+ENLARGED = 20  # how much wider and taller a drawn image is than one that the emulator can afford
+LIMIT_S = 3.0
+WATCHDOG_LIMIT_S = 0.8  # a GPU that drives a display ends a launch after about 2 s
 
 GATE = r"""
 __device__ unsigned long long nanoseconds() {
@@ -21,9 +24,11 @@ __device__ unsigned long long nanoseconds() {
     return now;
 }
 
-extern "C" __global__ void hold(volatile int* opened, volatile int* passed, long long limit) {
+extern "C" __global__ void hold(volatile int* opened, volatile int* passed,
+                                volatile int* gave_up, long long limit, bool is_delay) {
     unsigned long long began = nanoseconds();
-    while (!*opened && nanoseconds() - began < limit) {}
+    while (!*opened && !*gave_up && nanoseconds() - began < limit) {}
+    if (!*opened && !is_delay) *gave_up = 1;
     *passed = 1;
 }
 """
@@ -35,30 +40,52 @@ def varied_images() -> list[np.ndarray]:
     return [make_image(patterns[n], *size, seed=n) for n, size in enumerate(sizes)]
 
 
+def is_simulated() -> bool:
+    import cupy
+
+    return cupy.__version__.endswith("simulated")
+
+
+def drawn_images(count: int) -> list[np.ndarray]:
+    """Images for a timeline. The simulated runtime enlarges small ones in its durations."""
+    times = 1 if is_simulated() else ENLARGED
+    return [make_image("random", 32 * times, 48 * times)] * count
+
+
+def names_in(answer: Any) -> set[str]:
+    """The modules, functions and attributes that an answer's code mentions."""
+    return {name for code in code_of(answer) for name in code.co_names}
+
+
 def quick_stages() -> Any:
-    """The stages, compiled and loaded already, so that neither disturbs a probe."""
+    """The stages, compiled and loaded already, so that neither disturbs a test."""
     from tilelab.exercises.stages import Stages
 
     stages = Stages.with_kernel("median_serial.cu", TILE)
-    for image in varied_images():
-        stages.whole(image)
+    stages.whole(varied_images()[0])
+    stages.whole(varied_images()[4])  # CuPy builds another gray kernel for a single row
     return stages
 
 
-def expect_medians(results: Sequence[Any], images: Sequence[np.ndarray], cause: str = "") -> None:
+def expect_medians(results: Sequence[Any], images: Sequence[np.ndarray]) -> None:
     """Raise a Mistake unless `results` are the medians of `images`, on the host."""
     for index, (result, image) in enumerate(zip(results, images, strict=True)):
         expected = reference.pipeline(image, TILE)
         if not isinstance(result, np.ndarray):
             raise Mistake(f"Image {index} gave {kind_of(result)}, not a NumPy array of medians.")
         if result.shape != expected.shape:
-            raise Mistake(f"Image {index} gave shape {result.shape}, not {expected.shape}.", cause)
+            raise Mistake(f"Image {index} gave shape {result.shape}, not {expected.shape}.")
         if wrong := np.count_nonzero(result != expected):
             from tilelab.plots.differences import differences
 
             picture = differences(reference.to_gray(image), expected, result, TILE)
             message = f"Image {index} has {wrong} of its {expected.size} medians wrong."
-            raise Mistake(message, cause, picture)
+            raise Mistake(message, picture=picture)
+
+
+def expect_function(process: Any) -> None:
+    if not callable(process):
+        raise Mistake(f"It returned {kind_of(process)}, and not the function `process`.")
 
 
 def kind_of(value: Any) -> str:
@@ -75,13 +102,20 @@ def is_pinned(array: np.ndarray) -> bool:
     return runtime.pointerGetAttributes(array.ctypes.data).type == runtime.memoryTypeHost
 
 
+def is_pooled(array: Any) -> bool:
+    from cupy.cuda import memory
+
+    return isinstance(array.data.mem, memory.PooledMemory | memory.MemoryAsync)
+
+
 @cache
 def _hold() -> Any:
     import cupy as cp
 
     kernel = cp.RawKernel(GATE, "hold")
-    flags = cp.ones(2, np.int32)
-    kernel((1,), (1,), (flags, flags[1:], np.int64(0)))  # a first launch may wait for the GPU
+    flags = cp.ones(1, np.int32)
+    # A first launch may wait for the GPU.
+    kernel((1,), (1,), (flags, flags, flags, np.int64(0), np.bool_(True)))
     cp.cuda.runtime.deviceSynchronize()
     return kernel
 
@@ -89,30 +123,53 @@ def _hold() -> Any:
 _gates: list["Gate"] = []  # kept, or a new array could be given flags that the GPU still writes
 
 
+def _flag() -> np.ndarray:
+    """A number that both the host and a running kernel can read and write."""
+    import cupyx
+
+    return cupyx.zeros_pinned(1, np.int32).view(np.ndarray)
+
+
+_patience_ended = cache(_flag)
+
+
 class Gate:
-    """A kernel that holds up its stream until it is opened, or for `limit_s` at most.
+    """A kernel that holds up its stream until it is opened, or for `delay_s` if that is given.
 
     What finishes while a gate is shut doesn't wait for that stream: order is seen, not timed.
+    If nobody opens a gate it gives up, and then all do, so that their waits never add up.
     """
 
-    def __init__(self, limit_s: float = 3.0) -> None:
-        import cupyx
-
-        self._kernel, self._limit = _hold(), np.int64(limit_s * 1e9)
-        self._flags = cupyx.zeros_pinned(2, np.int32)  # the GPU reads and writes these directly
+    def __init__(self, delay_s: float = 0) -> None:
+        has_watchdog = not is_simulated() and gpu.has_watchdog()
+        self.limit_s = delay_s or (WATCHDOG_LIMIT_S if has_watchdog else LIMIT_S)
+        self._opened, self._passed = _flag(), _flag()
+        self._gave_up = _patience_ended()
+        self._is_delay = bool(delay_s)
+        if not is_simulated():
+            _hold()
         _gates.append(self)
 
     def place(self) -> None:
         """Queue the gate on the current stream."""
-        address = self._flags.ctypes.data
-        self._kernel((1,), (1,), (np.uint64(address), np.uint64(address + 4), self._limit))
+        if is_simulated():  # the emulator runs a kernel in one go, so it can't watch a flag
+            from tilelab.debug.simulator.streams import hold
+
+            hold(lambda: self._opened[0] or self._gave_up[0], self.limit_s * 1000, self._pass)
+        else:
+            flags = (np.uint64(f.ctypes.data) for f in (self._opened, self._passed, self._gave_up))
+            _hold()((1,), (1,), (*flags, np.int64(self.limit_s * 1e9), np.bool_(self._is_delay)))
+
+    def _pass(self) -> None:
+        self._gave_up |= not (self._opened[0] or self._is_delay)
+        self._passed[0] = 1
 
     def open(self) -> None:
-        self._flags[0] = 1
+        self._opened[0] = 1
 
     @property
     def passed(self) -> bool:
-        return bool(self._flags[1])
+        return bool(self._passed[0])
 
     def is_shut_until(self, event: Any) -> bool:
         """Whether the GPU reaches `event` before this gate gives up."""
@@ -121,11 +178,13 @@ class Gate:
         return not self.passed
 
 
-@contextmanager
-def opening_gates() -> Iterator[None]:
-    """Open every gate on leaving, so that the process need not sit out their limits."""
-    try:
-        yield
-    finally:
-        for gate in _gates:
-            gate.open()
+def open_gates() -> None:
+    """Open every gate, so that the process need not sit out their limits."""
+    for gate in _gates:
+        gate.open()
+
+
+def wait_for_gpu() -> None:
+    import cupy as cp
+
+    cp.cuda.runtime.deviceSynchronize()

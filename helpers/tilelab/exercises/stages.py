@@ -1,4 +1,4 @@
-"""The pipeline's stages, as handed to answers. Needs CuPy, so import it only on a GPU."""
+"""The pipeline's stages, as handed to answers. It needs CuPy, real or simulated."""
 
 from collections.abc import Callable
 from typing import Any

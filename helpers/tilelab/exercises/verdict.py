@@ -54,7 +54,7 @@ class Verdict:
     label: Literal["", "live", "emulated", "simulated"] = ""  # where the results came from
     counts: tuple[Count, ...] = ()
     counts_title: str = ""  # what was counted, and by what
-    timeline: Timeline | None = None  # the answer's own schedule, which `picture` shows
+    timeline: Timeline | None = None  # the answer's own schedule
 
     @property
     def passed(self) -> bool:
@@ -82,8 +82,13 @@ class Verdict:
             parts.append(f'<pre style="white-space:pre-wrap">{escape(self.log)}</pre>')
         if self.picture:
             source = f"data:image/png;base64,{base64.b64encode(self.picture).decode()}"
-            shows = "Your code's timeline" if self.timeline else "The input beside your result"
+            shows = "The input beside your result"
             parts.append(f'<img src="{source}" style="max-width:min(100%,820px)" alt="{shows}">')
+        if self.timeline:
+            from tilelab.plots.timeline import timeline_plot
+
+            drawn = timeline_plot(self.timeline, details=False)
+            parts.append(drawn._repr_mimebundle_()["text/html"])
         if self.counts:
             rows = "".join(map(_row, self.counts))
             parts.append(f'{_prose(self.counts_title)}<table style="margin:0">{rows}</table>')

@@ -11,7 +11,7 @@ from tilelab.exercises.exercise import Exercise
 from tilelab.exercises.kernel import FILE
 from tilelab.exercises.verdict import Verdict
 from tilelab.measure.results import YOURS
-from tilelab.steps.catalog import Prepare, Process, Step
+from tilelab.steps.catalog import Prepare, Process, Step, find
 
 _right_answers: dict[tuple[int, str], Step] = {}
 
@@ -34,7 +34,16 @@ def update_ladder(exercise: Exercise, answer: Any, verdict: Verdict) -> Verdict:
     lesson, step = int(exercise.number.partition(".")[0]), None
     if verdict.passed and exercise.as_prepare and gpu.has_gpu():
         label = f"Yours ({exercise.number})"
-        step = Step(None, "yours", label, exercise.as_prepare(answer), pins=lesson >= 5)
+        own = find(lesson)
+        step = Step(
+            None,
+            "yours",
+            label,
+            exercise.as_prepare(answer),
+            pins=own.pins,
+            slow_kernel=lesson <= 3,  # a learner's kernel for lesson 3 may be as slow as lesson 1's
+            gpu_bytes=own.gpu_bytes,
+        )
         note = f'Run this lesson\'s ladder, further down, to see it timed as "{label}".'
         verdict = replace(verdict, notes=(*verdict.notes, note))
     add_yours(lesson, step, key=exercise.number)

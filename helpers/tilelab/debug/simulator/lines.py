@@ -1,0 +1,65 @@
+"""Finding the line of the learner's code behind a call."""
+
+import linecache
+import sys
+import sysconfig
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from traceback import walk_stack
+from types import FrameType
+
+import numpy as np
+
+from tilelab.files import PACKAGE
+
+LEARNER, STEP, COURSE, LIBRARY = range(4)
+_LIBRARIES = (
+    *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib")),
+    Path(np.__file__).parents[1],
+)
+
+
+@dataclass(frozen=True)
+class Line:
+    """A line of source. `file` is empty for a notebook's cell."""
+
+    file: str
+    number: int
+    text: str
+    is_learners: bool = True
+
+    def __str__(self) -> str:
+        return f"line {self.number}" + (self.file and f" of {self.file}")
+
+    @property
+    def quoted(self) -> str:
+        return f"{self}: {self.text}"
+
+
+@cache
+def _author(file: str) -> int:
+    path = Path(file).resolve()
+    is_generated = file.startswith(("<frozen", "<string>"))  # such as a dataclass's __init__
+    if is_generated or path.is_relative_to(Path(__file__).resolve().parent):
+        return LIBRARY
+    if path.is_relative_to(PACKAGE.resolve()):
+        return STEP if path.match("steps/s[0-9]*.py") else COURSE
+    return LIBRARY if any(path.is_relative_to(each.resolve()) for each in _LIBRARIES) else LEARNER
+
+
+@cache
+def _line(file: str, number: int) -> Line:
+    name = Path(file).name if Path(file).is_file() else ""
+    return Line(name, number, linecache.getline(file, number).strip(), _author(file) == LEARNER)
+
+
+def innermost(frames: Iterable[tuple[FrameType, int]]) -> Line:
+    """The first of `frames` that the learner wrote, or failing that, that the course did."""
+    places = ((frame.f_code.co_filename, number or 0) for frame, number in frames)
+    return _line(*min(places, key=lambda place: _author(place[0])))
+
+
+def calling_line() -> Line:
+    return innermost(walk_stack(sys._getframe()))

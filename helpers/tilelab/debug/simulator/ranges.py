@@ -1,0 +1,68 @@
+"""NVTX ranges, and the profiler's start and stop."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ContextDecorator, contextmanager
+from typing import Any, Self
+
+from tilelab.debug.simulator.device import Log, device
+from tilelab.debug.simulator.threads import scheduler
+from tilelab.measure.spans import RANGES, Span
+
+
+def push_range(message: Any = None, *details: Any, **named: Any) -> None:
+    scheduler.current.ranges.append((str(message or ""), scheduler.now))
+
+
+def pop_range(domain: str | None = None) -> None:
+    thread = scheduler.current
+    if thread.ranges:
+        name, start = thread.ranges.pop()
+        span = Span(name, thread.name, False, start, scheduler.now, RANGES, thread.innermost_range)
+        device.log.calls.append(span)
+
+
+def start_range(message: Any = None, *details: Any, **named: Any) -> tuple[str, float]:
+    return str(message or ""), scheduler.now
+
+
+def end_range(range_id: tuple[str, float]) -> None:
+    name, start = range_id
+    device.log.calls.append(Span(name, scheduler.current.name, False, start, scheduler.now, RANGES))
+
+
+def mark(*details: Any, **named: Any) -> None:
+    """A mark has no length, so a timeline doesn't show it."""
+
+
+class annotate(ContextDecorator):
+    def __init__(self, message: Any = None, *details: Any, **named: Any) -> None:
+        self.message = message
+
+    def __call__(self, function: Callable[..., Any]) -> Any:
+        self.message = self.message or function.__name__
+        return super().__call__(function)
+
+    def __enter__(self) -> Self:
+        push_range(self.message)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        pop_range()
+
+
+def start_profiler() -> None:
+    """Forget what has been drawn and counted so far. Races are never forgotten."""
+    device.log = device.shown = Log()
+
+
+def stop_profiler() -> None:
+    device.log = Log()
+
+
+@contextmanager
+def profile() -> Iterator[None]:
+    start_profiler()
+    try:
+        yield
+    finally:
+        stop_profiler()

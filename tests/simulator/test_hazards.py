@@ -1,0 +1,107 @@
+"""Races and hidden waits are reported with both lines, and ordered code is left in peace."""
+
+import textwrap
+
+import pytest
+
+from tilelab.debug.simulator import simulate
+from tilelab.debug.simulator.report import (
+    DEFAULT_STREAM_WAIT,
+    EARLY_READ,
+    FREE_WAIT,
+    MISSING_EVENT,
+    PAGEABLE_WAIT,
+    REFILL,
+)
+
+SETUP = """
+import io, queue, threading
+import cupy as cp, cupyx, numpy as np
+first, second = cp.cuda.Stream(non_blocking=True), cp.cuda.Stream(non_blocking=True)
+host, pageable = cupyx.zeros_pinned(1 << 17, np.uint8), np.ones(1 << 17, np.uint8)
+a, b = cp.zeros(1 << 17, np.uint8), cp.zeros(1 << 17, np.uint8)
+code = 'extern "C" __global__ void k(const char* in, char* out, int step) {'
+code += 'out[threadIdx.x * step] = in[threadIdx.x * step]; }'
+def copy(source, target, stream, step=1):
+    cp.RawKernel(code, "k")((1,), (32,), (source, target, step), stream=stream)
+cp.cuda.Device().synchronize()
+"""
+DOWNLOAD = "a.get(first, out=host, blocking=False)"
+
+# The two lines that must be quoted end in "#".
+HAZARDS = {
+    "an element": (EARLY_READ, f"{DOWNLOAD} #\nhost[5] #"),
+    "a view, by NumPy": (EARLY_READ, f"view = np.asarray(host)[9:]\n{DOWNLOAD} #\nnp.sum(view) #"),
+    "after luck": (EARLY_READ, f"import time\n{DOWNLOAD} #\ntime.sleep(9)\nprint(host) #"),
+    "the wrong stream": (EARLY_READ, f"{DOWNLOAD} #\nsecond.synchronize()\nhost.copy() #"),
+    "a slice": (REFILL, "a.set(host, first) #\nhost[:9] = 1 #"),
+    "in place": (REFILL, "a.set(host, first) #\nhost += 1 #"),
+    "from a file": (REFILL, "a.set(host, first) #\nio.BytesIO(b'new').readinto(host)"),
+    "two copies": (MISSING_EVENT, "a.set(host, first) #\na.get(second) #"),
+    "too early an event": (
+        MISSING_EVENT,
+        "second.wait_event(first.record())\nwith first: a.fill(1) #\nwith second: b[:] = a #",
+    ),
+    "a recycled block": (
+        MISSING_EVENT,
+        "c = cp.empty(host.size, np.uint8)\nc.set(host, first) #\ndel c\ncp.ones(9) #",
+    ),
+    "a plain stream": (DEFAULT_STREAM_WAIT, "a.fill(1) #\nwith cp.cuda.Stream(): b.fill(1) #"),
+    "a download": (PAGEABLE_WAIT, "a.fill(1) #\nb.get(blocking=False) #"),
+    "an upload": (PAGEABLE_WAIT, "a.fill(1) #\nb.set(pageable) #"),
+    "a free": (FREE_WAIT, "memory = cp.cuda.Memory(9)\na.set(host, first) #\ndel memory #"),
+}
+ORDERED = {
+    "a stream's wait": f"{DOWNLOAD}\nfirst.synchronize()\nhost[5]",
+    "polling": f"{DOWNLOAD}\nwhile not first.done: pass\nhost[5]",
+    "a chain": f"{DOWNLOAD}\nsecond.wait_event(first.record())\nsecond.synchronize()\nhost[5]",
+    "another part": "a[:9].set(host[:9], first)\nhost[9:] = 1",
+    "two readers": "a.set(host, first)\nb.set(host, second)\nhost.sum()",
+    "only the shape": f"{DOWNLOAD}\nhost[3:].reshape(-1).shape, np.zeros_like(host), len(host)",
+    "another thread's wait": f"""
+        {DOWNLOAD}
+        done = queue.Queue()
+        threading.Thread(target=lambda: done.put(first.synchronize())).start()
+        done.get()
+        host[5]
+    """,
+    "kernels on two parts": "copy(a, b, first)\ncopy(a, b[32:], second)",
+    "kernels that interleave": "copy(a, b, first, 2)\ncopy(a, b[1:], second, 2)",
+}
+
+
+def run(code):
+    source = f"{SETUP}{textwrap.dedent(code)}\n"
+
+    def program():
+        import linecache
+
+        linecache.cache["<cell>"] = 0, None, source.splitlines(keepends=True), "<cell>"
+        exec(compile(source, "<cell>", "exec"), names := {})
+        globals()["kept"] = names
+
+    simulation = simulate(program)
+    assert simulation.status == "ok", str(simulation)
+    return simulation
+
+
+@pytest.mark.parametrize(("kind", "code"), HAZARDS.values(), ids=HAZARDS)
+def test_a_hazard_is_reported_with_both_lines(kind, code):
+    simulation = run(code)
+    [problem] = [*simulation.races, *simulation.waits]
+    assert problem.kind == kind
+    marked = {line for line in code.splitlines() if line.endswith("#")}
+    assert {problem.line.text, problem.other.text} == marked
+    assert all(line in str(simulation) for line in marked)
+    assert simulation.ok == bool(simulation.waits)
+
+
+@pytest.mark.parametrize("code", ORDERED.values(), ids=ORDERED)
+def test_ordered_code_has_no_hazard(code):
+    simulation = run(code)
+    assert not simulation.races and not simulation.waits, str(simulation)
+
+
+def test_a_kernel_races_by_what_it_touches():
+    [race] = run("a.set(host, first)\ncopy(a, b, second)\nb[32:].get(first)").races
+    assert "the upload at line 12 writes is read by the kernel `k` at line 10" in race.message

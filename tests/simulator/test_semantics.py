@@ -1,0 +1,37 @@
+"""The simulated runtime agrees with a GPU on what CuPy does."""
+
+import pytest
+
+from simulator import programs, real_names
+from tilelab.debug.child import run_python
+from tilelab.debug.simulator import errors, simulate
+
+
+@pytest.fixture(scope="module", params=["simulated", pytest.param("live", marks=pytest.mark.gpu)])
+def results(request):
+    if request.param == "live":
+        finished = run_python(programs.run_all, 2, timeout=120)
+        assert finished.status == "ok", finished
+    else:
+        finished = simulate(programs.run_all, 1)
+        assert finished.status == "ok", str(finished)
+    return finished.value
+
+
+@pytest.mark.xdist_group("programs")
+@pytest.mark.parametrize("name", programs.PROGRAMS)
+def test_a_program_gives(name, results):
+    assert results[name] == programs.PROGRAMS[name][1]
+
+
+@pytest.mark.nvrtc
+def test_every_simulated_name_is_a_real_one():
+    def names():
+        from tilelab.debug.simulator.modules import contents
+
+        return {owner: set(members) - {"__version__"} for owner, members in contents().items()}
+
+    pytest.importorskip("nvtx")
+    for owner, simulated in simulate(names).value.items():
+        assert simulated <= set(real_names.public_names(owner)), owner
+        assert simulated <= errors.real_names()[owner], owner
