@@ -56,7 +56,7 @@ def test_a_crashing_kernel_is_shown_its_line():
 
 def test_endless_python_is_stopped_even_as_it_prints(monkeypatch):
     monkeypatch.setattr(host, "CPU_LIMIT_S", 0.5)
-    assert "still running after 0.5 s" in question("while True: print(pin_ms)").message
+    assert "stopped after 0.5 s of CPU time" in question("while True: print(pin_ms)").message
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_an_interrupt_ends_the_check_and_its_process(tmp_path, monkeypatch):
 def test_an_answer_that_cannot_travel_is_told_why():
     lock = threading.Lock()
     verdict = exercises.check("5.3", lambda *times: lock)
-    assert "Make that inside the function" in verdict.cause
+    assert "Make that inside the function" in verdict.message
 
 
 @pytest.mark.parametrize(
