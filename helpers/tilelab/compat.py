@@ -75,6 +75,7 @@ RENAMED = {
         "grid_is_stale": "compat:grid_is_stale",
     },
     "install.cuda_wheels": {"first_gpu": "compat:first_gpu"},
+    "install.doctor": {"Finding": "install.doctor:Check"},
     "measure.memory": {"CURE": "measure.memory:WHAT_TO_DO"},
     "plots": {"YOURS": "measure.results:YOURS"},
     "plots.sweeps.curves": {

@@ -12,12 +12,12 @@ def to_gray(planes: np.ndarray) -> np.ndarray:
 
 
 def grid_shape(height: int, width: int, tile: int) -> tuple[int, int]:
-    """Rows and columns of tiles, counting the partial ones at the edges."""
+    """Rows and columns of tiles `tile` wide in `height` x `width` pixels, partial ones too."""
     return -(-height // tile), -(-width // tile)
 
 
 def gray_medians(gray: np.ndarray, tile: int) -> np.ndarray:
-    """For each tile of an (H, W) image, element n // 2 of its n pixels in sorted order."""
+    """For each `tile` x `tile` square of `gray`, element n // 2 of its n pixels when sorted."""
     height, width = gray.shape
     whole = width // tile
     medians = np.empty(grid_shape(height, width, tile), np.uint8)
@@ -37,13 +37,13 @@ def _middle(pixels: np.ndarray) -> np.ndarray:
 
 
 def pipeline(planes: np.ndarray, tile: int = 32) -> np.ndarray:
-    """The whole job for one (3, H, W) image, a row of tiles at a time."""
+    """The whole job: the medians of the (3, H, W) image `planes`, in tiles `tile` wide."""
     strips = (planes[:, top : top + tile] for top in range(0, planes.shape[1], tile))
     return np.concatenate([gray_medians(to_gray(strip), tile) for strip in strips])
 
 
 def check(result: np.ndarray, expected: np.ndarray, what: str = "The result") -> None:
-    """Raise, saying where they differ, unless `result` is exactly `expected`."""
+    """Unless `result` is exactly `expected`, raise an error that says where `what` differs."""
     if (result.shape, result.dtype) != (expected.shape, expected.dtype):
         raise WrongResultError(
             f"{what} is {result.dtype} {result.shape}, not {expected.dtype} {expected.shape}."

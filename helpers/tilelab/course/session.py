@@ -18,7 +18,7 @@ ASK_THE_DOCTOR = "The command tilelab doctor says more."
 
 
 def load_ipython_extension(shell: Any) -> None:
-    """`%load_ext tilelab.course` brings the course's tools to a notebook of your own."""
+    """`%load_ext tilelab.course` sets up the course's magics in the IPython `shell`."""
     profiling.install(shell)
 
 

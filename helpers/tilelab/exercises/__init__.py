@@ -20,7 +20,7 @@ class UnknownExerciseError(TilelabError, LookupError):
 
 
 def find(number: str) -> Exercise:
-    """The exercise numbered, say, "3.1" (lesson 3) or "P.2" (the primer)."""
+    """The exercise with this `number`: say, "3.1" (lesson 3) or "P.2" (the primer)."""
     module = MODULES.get(str(number).partition(".")[0])
     listed = import_module(f"{__name__}.{module}").EXERCISES if module else []
     for exercise in listed:

@@ -31,7 +31,7 @@ USE_COLAB = "Colab lends one for free. `tilelab colab --out DIR` writes notebook
 
 
 @dataclass(frozen=True)
-class Finding:
+class Check:
     """Where something is "missing" the course goes on without it; a "problem" must be fixed."""
 
     name: str
@@ -63,21 +63,21 @@ def _version_of(program: str | Path) -> str:
     return f"{version[0]} ({program})" if version else str(program)
 
 
-def check_driver(driver: tuple[int, int] | None) -> Finding:
+def check_driver(driver: tuple[int, int] | None) -> Check:
     update = "Install NVIDIA's driver, 525 or later; under WSL, install it in Windows."
     if driver is None:
         remedy = {
             "darwin": "There is none for macOS. For a live GPU, use Colab.",
             "win32": "Run the course inside WSL (wsl --install), with NVIDIA's Windows driver.",
         }.get(sys.platform, f"{update} In a container, start it with --gpus all.")
-        return Finding("Driver", "missing", "no NVIDIA driver", remedy)
+        return Check("Driver", "missing", "no NVIDIA driver", remedy)
     detail = f"supports CUDA {driver[0]}.{driver[1]}"
     if driver[0] < 12:
-        return Finding("Driver", "problem", f"{detail}, but CuPy needs 12", update)
-    return Finding("Driver", "ok", detail)
+        return Check("Driver", "problem", f"{detail}, but CuPy needs 12", update)
+    return Check("Driver", "ok", detail)
 
 
-def check_gpu(found: tuple[str, tuple[int, int]] | None, has_driver: bool) -> Finding:
+def check_gpu(found: tuple[str, tuple[int, int]] | None, has_driver: bool) -> Check:
     if found:
         name, (major, minor) = found
         if (major, minor) < (7, 5):
@@ -85,44 +85,44 @@ def check_gpu(found: tuple[str, tuple[int, int]] | None, has_driver: bool) -> Fi
             remedy = (
                 "If a kernel does not compile, use Colab, or set CUDA_VISIBLE_DEVICES= to replay."
             )
-            return Finding("GPU", "warning", detail, remedy)
-        return Finding("GPU", "ok", f"{name} (sm_{major}{minor})")
+            return Check("GPU", "warning", detail, remedy)
+        return Check("GPU", "ok", f"{name} (sm_{major}{minor})")
     if not has_driver:
-        return Finding("GPU", "missing", "none", USE_COLAB)
+        return Check("GPU", "missing", "none", USE_COLAB)
     if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
         detail = f"none among CUDA_VISIBLE_DEVICES={visible!r}"
-        return Finding("GPU", "missing", detail, "unset CUDA_VISIBLE_DEVICES")
+        return Check("GPU", "missing", detail, "unset CUDA_VISIBLE_DEVICES")
     remedy = "See what nvidia-smi says. Reboot after a driver update; on a cluster, request a GPU."
-    return Finding("GPU", "missing", "the driver sees none", remedy)
+    return Check("GPU", "missing", "the driver sees none", remedy)
 
 
-def check_cupy(cuda: int, has_gpu: bool) -> Finding:
+def check_cupy(cuda: int, has_gpu: bool) -> Check:
     """`cuda` is the CUDA version that suits this machine."""
     packages, install = cuda_wheels.installed_cupys(), _install(f"cuda{cuda}")
     if not packages and find_spec("cupy") is None:
         if has_gpu:
-            return Finding("CuPy", "problem", "not installed, so the GPU goes unused", install)
-        return Finding("CuPy", "missing", "without a GPU, it only compile-checks kernels", install)
+            return Check("CuPy", "problem", "not installed, so the GPU goes unused", install)
+        return Check("CuPy", "missing", "without a GPU, it only compile-checks kernels", install)
     reinstall = f"{pip_line('uninstall', '-y', *packages)} && {install}" if packages else install
     if len(packages) > 1:
         detail = f"{' and '.join(packages)} are both installed, and overwrite each other's files"
-        return Finding("CuPy", "problem", detail, reinstall)
+        return Check("CuPy", "problem", detail, reinstall)
     try:
         import cupy
 
         detail = " ".join([*packages, cupy.__version__])
     except Exception as error:  # a half-removed CuPy fails in all sorts of ways
         if problem := disk_problem(error):
-            return Finding("CuPy", "problem", "installed, but it cannot start", problem)
-        return Finding("CuPy", "problem", f"installed but broken: {_last_line(error)}", reinstall)
+            return Check("CuPy", "problem", "installed, but it cannot start", problem)
+        return Check("CuPy", "problem", f"installed but broken: {_last_line(error)}", reinstall)
     if int(cupy.__version__.split(".")[0]) < OLDEST_CUPY:
-        return Finding("CuPy", "problem", f"{detail} is older than {OLDEST_CUPY}", reinstall)
+        return Check("CuPy", "problem", f"{detail} is older than {OLDEST_CUPY}", reinstall)
     if has_gpu and (packages == ["cupy-cuda13x"] and cuda < 13):
-        return Finding("CuPy", "problem", f"{detail} is too new for this driver or GPU", reinstall)
-    return Finding("CuPy", "ok", detail)
+        return Check("CuPy", "problem", f"{detail} is too new for this driver or GPU", reinstall)
+    return Check("CuPy", "ok", detail)
 
 
-def check_nvrtc(cuda: int, has_gpu: bool) -> Finding:
+def check_nvrtc(cuda: int, has_gpu: bool) -> Check:
     try:
         from cupy.cuda import nvrtc
 
@@ -131,48 +131,48 @@ def check_nvrtc(cuda: int, has_gpu: bool) -> Finding:
         build.compile_cubin(code, build.ARCHITECTURES[0])
     except Exception as error:
         status: Literal["problem", "missing"] = "problem" if has_gpu else "missing"
-        return Finding("NVRTC", status, _last_line(error), _install(f"cuda{cuda}", "nvidia"))
-    return Finding("NVRTC", "ok", f"{major}.{minor}, and it compiled the CUB kernel")
+        return Check("NVRTC", status, _last_line(error), _install(f"cuda{cuda}", "nvidia"))
+    return Check("NVRTC", "ok", f"{major}.{minor}, and it compiled the CUB kernel")
 
 
-def check_kernel_runs() -> Finding:
+def check_kernel_runs() -> Check:
     image = np.random.default_rng(0).integers(0, 256, (70, 100, 3), np.uint8)
     remedy = "See what nvidia-smi says: another program may hold the GPU or all of its memory."
     try:
         medians = tile_medians(image, backend="gpu")
     except Exception as error:
-        return Finding("Trial run", "problem", _last_line(error), disk_problem(error) or remedy)
+        return Check("Trial run", "problem", _last_line(error), disk_problem(error) or remedy)
     if not np.array_equal(medians, tile_medians(image, backend="cpu")):
-        return Finding("Trial run", "problem", "the GPU's medians are wrong", "Update the driver.")
-    return Finding("Trial run", "ok", "a kernel ran on the GPU, and its result is exact")
+        return Check("Trial run", "problem", "the GPU's medians are wrong", "Update the driver.")
+    return Check("Trial run", "ok", "a kernel ran on the GPU, and its result is exact")
 
 
-def check_busy() -> Finding:
+def check_busy() -> Check:
     if warning := busy_warning():
-        return Finding("GPU load", "warning", warning, "nvidia-smi lists the programs that use it.")
-    return Finding("GPU load", "ok", "no sign of another program")
+        return Check("GPU load", "warning", warning, "nvidia-smi lists the programs that use it.")
+    return Check("GPU load", "ok", "no sign of another program")
 
 
-def check_cccl() -> Finding:
+def check_cccl() -> Check:
     if folder := build.cccl_include():
-        return Finding("CCCL headers", "ok", str(folder))
+        return Check("CCCL headers", "ok", str(folder))
     remedy = pip_line("install", *cuda_wheels.headers_beside())
-    return Finding("CCCL headers", "missing", "lesson 1's mdspan kernels need new ones", remedy)
+    return Check("CCCL headers", "missing", "lesson 1's mdspan kernels need new ones", remedy)
 
 
-def check_compiler() -> Finding:
+def check_compiler() -> Check:
     if compiler := tools.find_compiler():
-        return Finding("C++ compiler", "ok", _version_of(compiler))
+        return Check("C++ compiler", "ok", _version_of(compiler))
     detail = "it runs kernels on the CPU where there is no GPU"
-    return Finding("C++ compiler", "missing", detail, tools.HOW_TO_GET_COMPILER)
+    return Check("C++ compiler", "missing", detail, tools.HOW_TO_GET_COMPILER)
 
 
-def check_temporary_folder() -> Finding:
+def check_temporary_folder() -> Check:
     try:
         with scratch_folder(for_programs=True):
-            return Finding("Temporary folder", "ok", tempfile.gettempdir())
+            return Check("Temporary folder", "ok", tempfile.gettempdir())
     except DiskError as error:
-        return Finding("Temporary folder", "problem", "exercises cannot be checked", str(error))
+        return Check("Temporary folder", "problem", "exercises cannot be checked", str(error))
 
 
 def _launch_a_kernel() -> None:
@@ -182,61 +182,61 @@ def _launch_a_kernel() -> None:
     int(cupy.arange(4).sum())
 
 
-def check_sanitizer(cuda: int, can_try: bool) -> Finding:
+def check_sanitizer(cuda: int, can_try: bool) -> Check:
     """`can_try` says that kernels run here. A sanitizer that is installed may still be refused."""
     name = "compute-sanitizer"
     try:
         found = tools.find_sanitizer()
     except DiskError as error:
-        return Finding(name, "warning", "installed, but it cannot be started", str(error))
+        return Check(name, "warning", "installed, but it cannot be started", str(error))
     if not found:
         remedy = _install(f"cuda{cuda}", "sanitizer")
-        return Finding(name, "missing", "lesson 1 uses it on a GPU", remedy)
+        return Check(name, "missing", "lesson 1 uses it on a GPU", remedy)
     if not can_try:
-        return Finding(name, "ok", f"{_version_of(found)}, not tried without a working GPU")
+        return Check(name, "ok", f"{_version_of(found)}, not tried without a working GPU")
     result = sanitizer.run_sanitized("memcheck", _launch_a_kernel, timeout=60)
     if result.status != "ok":
-        return Finding(name, "warning", "installed, but it did not check a kernel", result.error)
-    return Finding(name, "ok", f"{_version_of(sanitizer.working() or found)}, and it ran a kernel")
+        return Check(name, "warning", "installed, but it did not check a kernel", result.error)
+    return Check(name, "ok", f"{_version_of(sanitizer.working() or found)}, and it ran a kernel")
 
 
-def check_cupti(cuda: int, can_try: bool) -> Finding:
+def check_cupti(cuda: int, can_try: bool) -> Check:
     if can_try:
         if reason := why_no_profiler():
-            return Finding("CUPTI", "warning", "timelines cannot be measured here", reason)
-        return Finding("CUPTI", "ok", "it recorded a timeline")
+            return Check("CUPTI", "warning", "timelines cannot be measured here", reason)
+        return Check("CUPTI", "ok", "it recorded a timeline")
     wanted = cuda_wheels.matching_cupti(cuda)
     if version := installed_version(wanted.name):
-        return Finding("CUPTI", "ok", f"{version}, not tried without a working GPU")
-    return Finding(
+        return Check("CUPTI", "ok", f"{version}, not tried without a working GPU")
+    return Check(
         "CUPTI", "missing", "it records timelines on a GPU", _install(f"cuda{cuda}", "cupti")
     )
 
 
-def check_profiler(program: str, product: str, purpose: str) -> Finding:
+def check_profiler(program: str, product: str, purpose: str) -> Check:
     if found := tools.find_program(program):
-        return Finding(program, "ok", _version_of(found))
+        return Check(program, "ok", _version_of(found))
     remedy = f"Install {product} from NVIDIA, or put the CUDA toolkit's bin folder on PATH."
-    return Finding(program, "missing", purpose, remedy)
+    return Check(program, "missing", purpose, remedy)
 
 
-def check_package(package: str, module: str, purpose: str, extra: str) -> Finding:
+def check_package(package: str, module: str, purpose: str, extra: str) -> Check:
     """Whether `package` is installed, and its `module` can be imported."""
     remedy = _install(extra, "" if extra else package)
     if not (version := installed_version(package)):
-        return Finding(package, "missing", purpose, remedy)
+        return Check(package, "missing", purpose, remedy)
     try:
         import_module(module)
     except Exception as error:
         detail = f"{version} is installed, but importing it fails: {_last_line(error)}"
-        return Finding(package, "warning", detail, disk_problem(error) or remedy)
-    return Finding(package, "ok", version)
+        return Check(package, "warning", detail, disk_problem(error) or remedy)
+    return Check(package, "ok", version)
 
 
-def examine() -> Iterator[Finding]:
+def examine() -> Iterator[Check]:
     """Each finding as it is made. What rests on something broken is not tried."""
     python = sys.version.split()[0]
-    yield Finding("tilelab", "ok", f"{__version__} on Python {python} ({sys.executable})")
+    yield Check("tilelab", "ok", f"{__version__} on Python {python} ({sys.executable})")
     driver, name = gpu.driver_cuda_version(), gpu.name()
     yield check_gpu((name, gpu.capability()) if name else None, has_driver=driver is not None)
     yield check_driver(driver)
@@ -253,7 +253,7 @@ def examine() -> Iterator[Finding]:
             yield (trial := check_kernel_runs())
             kernels_run = trial.status == "ok"
     else:
-        yield Finding("NVRTC", "missing", "reached through CuPy", "See CuPy, above.")
+        yield Check("NVRTC", "missing", "reached through CuPy", "See CuPy, above.")
 
     yield check_cccl()
     yield check_compiler()

@@ -22,7 +22,7 @@ class CompileError(TilelabError):
 
 
 def source(file: str) -> str:
-    """The text of one of the course's kernels, such as "gray.cu"."""
+    """The text of the course's kernel `file`, such as "gray.cu"."""
     path = FOLDER / file
     if not path.is_file():
         known = ", ".join(sorted(each.name for each in FOLDER.glob("*.cu")))
@@ -31,7 +31,7 @@ def source(file: str) -> str:
 
 
 def with_header(code: str, file: str, defines: Mapping[str, int]) -> str:
-    """`code` with its macros set, and numbered so that tools report `file` and its own lines."""
+    """`code` with the macros in `defines`, numbered so that tools report `file` and its lines."""
     macros = "".join(f"#define {name} {value}\n" for name, value in defines.items())
     return f'{macros}#line 1 "{file}"\n{code}'
 

@@ -9,7 +9,7 @@ def gbps(nbytes: float, ms: float) -> float:
 
 
 def device_copy_gbps(nbytes: int = 1 << 29) -> float:
-    """A copy within GPU memory, far larger than any cache, counting bytes read plus written."""
+    """The GB/s of a copy of `nbytes` within GPU memory, counting bytes read plus written."""
     require_gpu("Measuring bandwidth")
     import cupy as cp
 
@@ -21,7 +21,7 @@ def device_copy_gbps(nbytes: int = 1 << 29) -> float:
 
 
 def pinned_upload_gbps(nbytes: int = 1 << 27) -> float:
-    """One large copy from pinned host memory to the GPU: the speed of the bus."""
+    """The speed of the bus: the GB/s of one copy of `nbytes` from pinned memory to the GPU."""
     require_gpu("Measuring bandwidth")
     import cupy as cp
 

@@ -9,7 +9,7 @@ from tilelab.measure.spans import Timeline
 
 
 @dataclass(frozen=True)
-class Row:
+class Total:
     """All the launches of one kernel, or all the copies of one direction and kind of memory."""
 
     name: str
@@ -30,7 +30,7 @@ class Row:
         return self.bytes / self.ms / 1e6 if self.bytes and self.ms else None
 
 
-def summary(timeline: Timeline) -> list[Row]:
+def summary(timeline: Timeline) -> list[Total]:
     """A row for each kernel and each kind of copy in `timeline`, the longest first."""
     groups = defaultdict(list)
     for span in timeline.spans:
@@ -44,5 +44,5 @@ def summary(timeline: Timeline) -> list[Row]:
         first = spans[0].details.items()
         common = {k: v for k, v in first if all(span.details.get(k) == v for span in spans)}
         share = ms / (timeline.total_ms or 1)
-        rows.append(Row(name, kind, len(spans), ms, share, size, ranges, common))
+        rows.append(Total(name, kind, len(spans), ms, share, size, ranges, common))
     return sorted(rows, key=lambda row: -row.ms)

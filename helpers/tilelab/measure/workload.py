@@ -31,7 +31,15 @@ def require_tile_width(tile: int) -> None:
 
 @dataclass(frozen=True)
 class Workload:
-    """`images` square images of `tiles` x `tiles` tiles, shared among `workers` threads."""
+    """The images that a ladder is timed on. `make()` generates them.
+
+    Args:
+        tiles: each image is this many tiles wide and tall.
+        images: how many images there are.
+        tile: the tile width in pixels: 8, 16 or 32.
+        workers: the number of host threads that share out the images.
+        pattern, seed: what the images show, as for `make_image`.
+    """
 
     tiles: int = 72
     images: int = 6

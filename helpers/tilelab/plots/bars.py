@@ -1,4 +1,4 @@
-"""Bar charts of times: the one way to draw them, and the two charts outside the ladder."""
+"""TimeBar charts of times: the one way to draw them, and the two charts outside the ladder."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from tilelab.measure.timing import Timing, time_text
 from tilelab.plots import style
 
 
-class Bar(NamedTuple):
+class TimeBar(NamedTuple):
     label: str
     value: float
     ends: tuple[float, float]  # of its whisker
@@ -19,7 +19,7 @@ class Bar(NamedTuple):
     look: Mapping[str, Any]
 
 
-def bar_chart(rows: Sequence[Bar], headings: Sequence[str], left: float = 0) -> Axes:
+def bar_chart(rows: Sequence[TimeBar], headings: Sequence[str], left: float = 0) -> Axes:
     """A new figure's axes, with a bar from `left` for each row, and columns under `headings`."""
     axes = style.figure(8.5, 1.4 + 0.4 * len(rows)).subplots()
 
@@ -59,12 +59,12 @@ def bars(times: Mapping[str, Timing], title: str, workload: str) -> style.Figure
     """
     best = min(timing.ms for timing in times.values())
 
-    def bar(label: str, timing: Timing) -> Bar:
+    def bar(label: str, timing: Timing) -> TimeBar:
         fastest = timing.ms == best
         verdict = "fastest" if fastest else f"{style.times_text(timing.ms / best)} as long"
         look = {"color": style.BLUE if fastest else style.ORANGE}
         text = f"{time_text(timing.ms)}, {verdict}"
-        return Bar(label, timing.ms, (timing.low, timing.high), text, (), look)
+        return TimeBar(label, timing.ms, (timing.low, timing.high), text, (), look)
 
     axes = bar_chart([bar(*each) for each in times.items()], ())
     longest = max(timing.high for timing in times.values())
@@ -77,11 +77,11 @@ def against_floor(timings: Mapping[str, Timing], floor_ms: float) -> style.Figur
     """The speed of each of `timings`, as a share of a ceiling at which it would take `floor_ms`."""
     first, last = next(iter(timings.values())), list(timings)[-1]
 
-    def bar(label: str, timing: Timing) -> Bar:
+    def bar(label: str, timing: Timing) -> TimeBar:
         share, low, high = (100 * floor_ms / ms for ms in (timing.ms, timing.high, timing.low))
         columns = time_text(timing.ms), style.times_text(first.ms / timing.ms)
         look = {"color": style.BLUE if label == last else style.SKY}
-        return Bar(label, share, (low, high), f"{share:.0f}%", columns, look)
+        return TimeBar(label, share, (low, high), f"{share:.0f}%", columns, look)
 
     rows = [bar(*each) for each in timings.items()]
     axes = bar_chart(rows, ("time", "speedup"))

@@ -5,16 +5,17 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 from tilelab.measure.results import YOURS, Ladder, Measurement
 from tilelab.measure.timing import time_text
 from tilelab.plots import style
-from tilelab.plots.bars import Bar, bar_chart, figure_of
+from tilelab.plots.bars import TimeBar, bar_chart, figure_of
 from tilelab.steps import STEPS
 
 
 def rung_label(rung: Measurement) -> str:
+    """The label of `rung`, after its step's number if it has one."""
     return f"{rung.step}. {rung.label}" if rung.step else rung.label
 
 
 def gain_text(ladder: Ladder, rung: Measurement) -> str:
-    """How `rung` compares with the step before it, or nothing if there is none."""
+    """How `rung` compares with the step before it on `ladder`, or nothing if there is none."""
     before = ladder.before(rung)
     if before is None:
         return ""
@@ -28,13 +29,13 @@ def ladder_plot(ladder: Ladder) -> style.Figure:
     """For each rung of `ladder`, its speedup over the first, its spread, time and own gain."""
     first = ladder.rungs[0]
 
-    def bar(rung: Measurement) -> Bar:
+    def bar(rung: Measurement) -> TimeBar:
         look = {"color": STEPS[rung.step].colour if rung.step in STEPS else style.GRAY}
         if rung.name.startswith(YOURS):
             look = {"facecolor": "white", "edgecolor": style.INK, "hatch": "///"}
         speedup, ends = ladder.speedup(rung), (first.ms / rung.high_ms, first.ms / rung.low_ms)
         columns = time_text(rung.ms), gain_text(ladder, rung)
-        return Bar(rung_label(rung), speedup, ends, style.times_text(speedup), columns, look)
+        return TimeBar(rung_label(rung), speedup, ends, style.times_text(speedup), columns, look)
 
     rows = [bar(rung) for rung in ladder.rungs]
     left, fastest = 0.7 * min(row.ends[0] for row in rows), max(row.ends[1] for row in rows)

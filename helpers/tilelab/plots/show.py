@@ -24,7 +24,7 @@ _TINTS = {"+": "rgba(0,114,178,.20)", "-": "rgba(213,94,0,.20)", " ": "none"}
 
 
 def read(what: Source) -> tuple[str, str, str]:
-    """The name, language and text of a kernel file, a step (from below its imports) or function."""
+    """The name, language and text of `what`, as for `source`. A step starts below its imports."""
     if isinstance(what, str):
         return f"kernels/{what}", "cpp", kernels.source(what)
     if isinstance(what, int):
@@ -41,7 +41,12 @@ def _html(html: str, text: str) -> dict[str, str]:
 
 
 def source(what: Source, numbered: bool = False) -> None:
-    """Show the real source of a kernel ("gray.cu"), a step (3) or a function."""
+    """Show real source code.
+
+    Args:
+        what: a kernel's file ("gray.cu"), a step's number (3) or a function.
+        numbered: whether the lines get numbers.
+    """
     name, language, text = read(what)
     if numbered:
         text = "".join(f"{n:2}  {line}\n" for n, line in enumerate(text.splitlines(), 1))
@@ -49,7 +54,7 @@ def source(what: Source, numbered: bool = False) -> None:
 
 
 def changes(old: str, new: str, context: int = 2) -> Iterator[str]:
-    """The lines of a diff. A line that only moved sideways counts as unchanged."""
+    """The diff from `old` to `new`, with `context` lines around changes. Indents don't count."""
     before, after = old.splitlines(), new.splitlines()
     matcher = SequenceMatcher(None, [s.strip() for s in before], [s.strip() for s in after], False)
     for number, group in enumerate(matcher.get_grouped_opcodes(context)):
@@ -62,7 +67,7 @@ def changes(old: str, new: str, context: int = 2) -> Iterator[str]:
 
 
 def diff(old: Source, new: Source) -> None:
-    """Show what changes between two kernels or two steps."""
+    """Show what changes from `old` to `new`: two kernels' files, or two steps' numbers."""
     (old_name, _, old_text), (new_name, _, new_text) = read(old), read(new)
     lines, title = list(changes(old_text, new_text)), f"{old_name} → {new_name}"
     rows = "\n".join(
@@ -74,6 +79,8 @@ def diff(old: Source, new: Source) -> None:
 
 
 def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
+    """Show `rows` of values under the titles in `header`."""
+
     def line(tag: str, row: Sequence[object]) -> str:
         cells = (f'<{tag} style="text-align:left">{escape(str(cell))}</{tag}>' for cell in row)
         return f"<tr>{''.join(cells)}</tr>"
@@ -98,10 +105,12 @@ def _box(text: str, rgb: str) -> None:
 
 
 def note(text: str) -> None:
+    """Show `text` in a blue box."""
     _box(text, "0,114,178")
 
 
 def warning(text: str) -> None:
+    """Show `text` in an amber box."""
     _box(text, "230,159,0")
 
 

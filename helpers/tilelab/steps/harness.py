@@ -149,9 +149,12 @@ def timeline(
     expected: Images | None = None,
     budget_s: float = 0.4,
 ) -> Timeline:
-    """Profile a typical checked run of a step. The arguments are those of `measure`.
+    """Profile a typical checked run of a step.
 
     Step 1 has no ranges, so step 2, which does the same work, stands in for it.
+
+    Args:
+        step, images, tile, workers, expected, budget_s: as for `measure`.
     """
     step = find(step)
     step = find(2) if step.number == 1 else step
