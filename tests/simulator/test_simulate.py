@@ -120,6 +120,14 @@ def test_bad_cells_are_told_what_to_do(cell):
     assert "a longer `timeout`" in cell("%%simulate timeout=0.5\nwhile True: pass")
 
 
+@pytest.mark.nvrtc
+def test_what_a_notebook_imported_from_the_real_cupy_is_simulated_too(cell):
+    cell("import cupy as cp, numpy as np\nfrom cupy import fft\nfrom cupy.cuda import Stream")
+    cell("def noise():\n    with Stream():\n        return cp.asarray(np.random.random(3))")
+    assert "(3,)" in cell("%%simulate\nnoise().shape")
+    assert "`cupy.fft` needs a GPU" in cell("%%simulate\nfft.fft(noise())")
+
+
 @pytest.mark.gpu
 def test_the_real_cupy_in_a_notebook_is_replaced_only_in_the_child(cell):
     cell("import cupy as cp\nfrom cupyx import empty_pinned\nreal = cp.ones(3)")

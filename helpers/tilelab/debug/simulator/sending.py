@@ -7,23 +7,40 @@ import marshal
 import pickle
 import pkgutil
 import sys
-from types import CodeType, FunctionType
+from importlib import import_module
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
 
+from tilelab.debug.simulator.errors import NotSimulatedError
+
 Packed = tuple[bytes, dict[str, list[str]]]
 CANNOT_TRAVEL = (TypeError, ValueError, pickle.PicklingError)
+_OWNERS = "cupy", "cupy.cuda", "cupy.cuda.runtime", "cupyx", "cupyx.profiler", "nvtx"
 
 
 def _public_name(obj: Any) -> str | None:
     """Where a function or class of CuPy's or nvtx's is found in the simulated modules too."""
     if callable(obj) and isinstance(name := getattr(obj, "__name__", None), str):
-        for owner in "cupy", "cupy.cuda", "cupyx", "nvtx":
-            if owner in sys.modules and vars(sys.modules[owner]).get(name) is obj:
+        for owner in _OWNERS:
+            if sys.modules.get(owner) and vars(sys.modules[owner]).get(name) is obj:
                 is_numpys = vars(sys.modules["numpy"]).get(name) is obj
                 return None if is_numpys else f"{owner}:{name}"
     return None
+
+
+def _submodule(name: str) -> ModuleType:
+    """One that isn't simulated fails only when used: cloudpickle sends many that never are."""
+
+    def refuse(attribute: str) -> Any:
+        raise NotSimulatedError(f"`{name}`")
+
+    try:
+        return import_module(name)
+    except (ImportError, NotSimulatedError):
+        vars(module := ModuleType(name)).update(__getattr__=refuse)
+        return module
 
 
 def _annotated(function: Any, args: tuple[Any, ...]) -> Any:
@@ -40,6 +57,8 @@ def pack(value: Any) -> Packed:
         def reducer_override(self, obj: Any) -> Any:
             if public := _public_name(obj):
                 return pkgutil.resolve_name, (public,)
+            if isinstance(obj, ModuleType) and obj.__name__.startswith(("cupy.", "cupyx.")):
+                return _submodule, (obj.__name__,)
             if type(obj).__module__.partition(".")[0] == "cupy":
                 raise TypeError(f"it uses a CuPy {type(obj).__name__} made outside it")
             if isinstance(obj, FunctionType) and obj.__globals__.get("__name__") == "nvtx.nvtx":
