@@ -1,31 +1,20 @@
 """Every exercise, as printed: its solution passes, and its blank and wrong answers don't."""
 
+import sys
 from pathlib import Path
 
 import pytest
 
 from exercises.printed import all_printed, printed
-from exercises.wrong_answers import CUB_KERNELS, KERNELS, QUESTIONS
+from exercises.wrong_answers import KERNELS, QUESTIONS, UNEXPLAINED
 from exercises.wrong_host_answers import HOST_CODE
 from tilelab import exercises, gpu
-from tilelab.course.ladder import climb
+from tilelab.debug import tools
 from tilelab.exercises import Status
-from tilelab.measure.workload import Workload
 
-ANYWHERE, ON_A_GPU = KERNELS | QUESTIONS, CUB_KERNELS | HOST_CODE
-MISTAKES = dict(sorted((ANYWHERE | ON_A_GPU).items()))
+MISTAKES = KERNELS | QUESTIONS  # those of the host code are tested with the simulated runtime
+NUMBERS = sorted([*MISTAKES, *HOST_CODE])
 STEPS = {"1.1", "2.1", "3.1", "3.3", "4.1", "5.1", "6.1"}
-
-
-def case(number, *values, name=""):
-    marks = [pytest.mark.gpu] if number in ON_A_GPU else []
-    return pytest.param(number, *values, marks=marks, id=f"{number} {name}".strip())
-
-
-def rungs(number):
-    """The labels on the ladder of that exercise's lesson, every one of them checked and timed."""
-    ladder = climb(Workload(tiles=3, images=4, tile=8), upto=int(number[0]))
-    return [rung.label for rung in ladder.rungs]
 
 
 @pytest.fixture(autouse=True)
@@ -34,63 +23,57 @@ def no_answers_left_on_the_ladder(monkeypatch):
 
 
 def test_every_lesson_has_enough_and_all_are_tested():
-    assert {number for number in all_printed() if number[0] != "P"} == set(MISTAKES)
+    assert sorted(all_printed()) == NUMBERS
     assert min(map(len, MISTAKES.values())) >= 3
-    for lesson in "123456":
-        assert sum(number[0] == lesson for number in MISTAKES) >= 2
-        assert any(number[0] == lesson for number in ANYWHERE)
+    for lesson in "123456P":
+        assert sum(number[0] == lesson for number in NUMBERS) >= 2
 
 
 def test_the_instructors_table_is_current():
     page = (Path(__file__).parents[2] / "docs" / "exercises.md").read_text(encoding="utf-8")
-    needs = {"emulated": KERNELS, "compiled only": CUB_KERNELS}
-    needs |= {"checked": QUESTIONS, "needs a GPU": HOST_CODE}
-    for need, numbers in needs.items():
+    for how, numbers in {"emulated": KERNELS, "Python": QUESTIONS, "simulated": HOST_CODE}.items():
         for number in numbers:
             star = " ★" if number in STEPS else ""
-            assert f"| {number}{star} | {exercises.find(number).title} | {need} |" in page
+            assert f"| {number}{star} | {exercises.find(number).title} | {how} |" in page
 
 
-@pytest.mark.parametrize("number", MISTAKES)
+@pytest.mark.parametrize("number", NUMBERS)
 def test_it_keeps_the_rhythm(number):
     exercise = printed(number)
-    assert exercise.notebook.startswith(f"0{number[0]}_")
+    assert exercise.notebook.startswith("cuda_primer" if number[0] == "P" else f"0{number[0]}_")
     assert exercise.task.startswith(f"### Exercise {number}: {exercises.find(number).title}\n")
     assert f'exercises.check("{number}", ' in exercise.check
     assert exercise.folds.count("<details><summary>Hint") >= 2
-    assert ("with or without a GPU" in exercise.task) == (number in ANYWHERE)
+    assert "with or without a GPU" in exercise.task or number in HOST_CODE
     solved = exercise.solution.splitlines()
     given = [line for line in exercise.blank.splitlines() if line and "TODO" not in line]
     assert [line for line in given if line not in solved] == []
 
 
-@pytest.mark.parametrize("number", MISTAKES)
+@pytest.mark.parametrize("number", NUMBERS)
 def test_the_blank_is_not_solved_yet_and_starts_no_process(number, monkeypatch):
     monkeypatch.delattr("subprocess.Popen.__init__")
     verdict = printed(number).run(printed(number).blank)
     assert repr(verdict).startswith(f"Exercise {number}: not solved yet.")
 
 
-@pytest.mark.parametrize("number", [case(number) for number in MISTAKES])
+@pytest.mark.parametrize("number", MISTAKES)
 def test_the_printed_solution_is_correct(number):
     verdict = printed(number).run(printed(number).solution)
     assert verdict.passed, verdict
     if number in KERNELS:
-        assert ("emulat" in verdict.ran_on) != gpu.has_gpu()
-    if number in QUESTIONS:
+        assert verdict.label == ("live" if gpu.has_gpu() else "emulated")
+        assert "budget: at" in repr(verdict)
+    else:
         assert "By your function" in verdict.notes[0]
         assert ("From a recording" in verdict.notes[1]) != gpu.has_gpu()
     assert ("ladder" in repr(verdict)) == (number in STEPS and gpu.has_gpu())
-    if number in STEPS and gpu.has_gpu():
-        assert f"Yours ({number})" in rungs(number)
-        printed(number).run(printed(number).blank)
-        assert f"Yours ({number})" not in rungs(number)
 
 
 @pytest.mark.parametrize(
     ("number", "says", "changes"),
     [
-        case(number, says, changes, name=says)
+        pytest.param(number, says, changes, id=f"{number} {says}")
         for number, mistakes in MISTAKES.items()
         for says, *changes in mistakes
     ],
@@ -101,61 +84,34 @@ def test_a_wrong_answer_is_told_why(number, says, changes):
     assert says in f"{verdict.message} {verdict.cause}", verdict
 
 
-@pytest.mark.parametrize("number", ON_A_GPU)
-def test_wrong_answers_for_the_gpu_still_fit_the_printed_solution(number):
-    for _, *changes in MISTAKES[number]:
-        compile(printed(number).altered(*changes), "cell", "exec")
-
-
-@pytest.mark.no_gpu
-@pytest.mark.parametrize("number", HOST_CODE)
-def test_host_code_needs_a_gpu_and_is_never_called_correct(number):
-    verdict = printed(number).run(printed(number).solution)
-    assert repr(verdict).startswith(f"Exercise {number}: needs a GPU.")
-
-
-@pytest.mark.no_gpu
-@pytest.mark.nvrtc
-@pytest.mark.parametrize("number", CUB_KERNELS)
-def test_without_a_gpu_cub_is_only_compiled(number):
-    exercise = printed(number)
-    verdict = exercise.run(exercise.solution)
-    assert verdict.status is Status.NEEDS_GPU
-    assert "compiles; needs a GPU to run" in verdict.message
-    cell = exercise.altered((": 255;", ": white;"))
-    line = cell[: cell.index("white")].count("\n") + 1
-    verdict = exercise.run(cell)
-    assert f"doesn't compile at line {line}" in verdict.message
-    assert "white" in verdict.log
-
-
-EVERY_TIED_THREAD_WRITES = [
-    ("int rank = 0;", "int rank = 0, equal = 0;"),
-    ("|| (tile[i] == tile[me] && i < me)) rank++;", ") rank++; else equal += tile[i] == tile[me];"),
-    ("rank == count / 2", "rank <= count / 2 && count / 2 < rank + equal"),
-]
-
-
-@pytest.mark.parametrize(
-    ("number", "changes"),
-    [
-        case("3.3", EVERY_TIED_THREAD_WRITES),
-        case("4.1", [("MemoryPool()", "MemoryAsyncPool()")]),
-        case("5.3", [("int(pin_ms // saving)", "pin_ms // saving")]),
-        case("6.1", [(", blocking=False", ""), ("stream.synchronize()", "")]),
-    ],
-)
-def test_another_right_answer_is_correct_too(number, changes):
+@pytest.mark.parametrize("mistake", UNEXPLAINED, ids=lambda mistake: " ".join(mistake[:2]))
+def test_no_cause_is_guessed(mistake):
+    number, says, *changes = mistake
     verdict = printed(number).run(printed(number).altered(*changes))
-    assert verdict.passed, verdict
+    assert (verdict.status, verdict.cause) == (Status.WRONG, ""), verdict
+    assert says in verdict.message
+
+
+def test_a_whole_number_may_be_a_float():
+    cell = printed("5.3").altered(("int(pin_ms // saving)", "pin_ms // saving"))
+    assert printed("5.3").run(cell).passed
 
 
 @pytest.mark.nvrtc
 @pytest.mark.no_gpu
 def test_an_emulated_answer_must_compile_as_cupy_would_compile_it():
-    exercise = printed("1.1")
-    variable_length = ("__syncthreads();", "int spare[count]; spare[0] = 0; __syncthreads();")
-    assert "doesn't compile" in exercise.run(exercise.altered(variable_length)).message
-    helper = ('extern "C"', 'int at(int x, int y, int w) { return y * w + x; }\nextern "C"')
-    verdict = exercise.run(exercise.altered(helper, ("y * width + x", "at(x, y, width)")))
+    exercise = printed("P.3")
+    variable_length = ("    int first", "    int spare[n]; spare[0] = 0;\n    int first")
+    assert "doesn't compile at line 3" in exercise.run(exercise.altered(variable_length)).message
+    helper = ('extern "C"', 'int one() { return 1; }\nextern "C"')
+    verdict = exercise.run(exercise.altered(helper, ("]], 1)", "]], one())")))
     assert "Exactly right" in verdict.message
+
+
+@pytest.mark.no_gpu
+def test_cub_is_judged_without_nvidias_packages(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    monkeypatch.setattr(tools, "find_libcudacxx", lambda: None)
+    verdict = printed("3.1").run(printed("3.1").solution)
+    assert verdict.passed, verdict
+    assert "NVRTC) is not installed" in verdict.notes[0]

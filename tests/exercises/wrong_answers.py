@@ -1,54 +1,88 @@
 """Plausible mistakes: for each, what the check must say, and the edits to the printed solution."""
 
 BARRIER = ("__syncthreads();", "")
+MIRRORED = "y * width + (width - 1 - x)"
+TURNED = "tile[rows - 1 - threadIdx.y][columns - 1 - threadIdx.x]"
+STRIDE = "gridDim.x * blockDim.x"
 
 KERNELS = {
+    "P.1": [
+        ("the edge tiles", ("x < width && y < height", "true")),
+        ("every row is read from row 0", (MIRRORED, "width - 1 - x")),
+        ("upside down", (MIRRORED, "(height - 1 - y) * width + x")),
+        ("stays where it was", (MIRRORED, "y * width + x")),
+        ("`y` needs `blockIdx.y`", ("blockIdx.y * blockDim.y + threadIdx.y", "threadIdx.y")),
+        ("mixed up at line 7", (MIRRORED, "y * height + (width - 1 - x)")),
+        ("doesn't compile at line 5", ("blockIdx.y", "blockidx.y")),
+        ("keep that name", ("void mirror", "void flip")),
+        ("Keep the parameters", ("int height", "long long height")),
+        ("Declare it __global__", ("__global__ ", "")),
+        ("can't hold its values", ("int x =", "unsigned char x =")),
+    ],
+    "P.2": [
+        ("missing barrier", BARRIER),
+        ("not every thread reaches", (BARRIER[0], "if (!inside) return; __syncthreads();")),
+        ("global index in shared memory", ("tile[threadIdx.y][threadIdx.x]", "tile[y][x]")),
+        ("edge tiles", (TURNED, "tile[TILE - 1 - threadIdx.y][TILE - 1 - threadIdx.x]")),
+        ("left to right only", ("rows - 1 - threadIdx.y", "threadIdx.y")),
+        ("x and y are swapped", ("[threadIdx.y][threadIdx.x]", "[threadIdx.x][threadIdx.y]")),
+        ("`static` is not `__shared__`", ("__shared__", "static")),
+    ],
+    "P.3": [
+        ("without an atomic", ("atomicAdd(&counts[pixels[i]], 1)", "counts[pixels[i]]++")),
+        ("count each other's pixels again", (STRIDE, "blockDim.x")),
+        ("counts one pixel and stops", (STRIDE, "n")),
+        ("adds its own value", ("]], 1)", "]], pixels[i])")),
+    ],
     "1.1": [
         ("global index in shared memory", ("threadIdx.y * columns + threadIdx.x", "y * width + x")),
-        ("missing barrier", BARRIER),
         ("missing barrier", ("__syncthreads();", "__threadfence_block();")),
         ("edge tiles", ("threadIdx.y * columns +", "threadIdx.y * TILE +")),
         ("x and y are swapped", ("gray[y * width + x]", "gray[x * width + y]")),
-        ("width and height are mixed up", ("gray[y * width + x]", "gray[y * height + x]")),
-        ("beyond the image", ("x < width && y < height", "true")),
-        ("doesn't compile at line 12", ("= gray[y", "= grey[y")),
+        ("mixed up at line 12", ("gray[y * width + x]", "gray[y * height + x]")),
+        ("edge tiles", ("x < width && y < height", "true")),
     ],
     "1.2": [
         ("shifted by one pixel", ("column - 1", "column"), ("row - 1", "row")),
-        ("missing barrier", BARRIER),
         ("global index in shared", ("[threadIdx.y + 1 + dy]", "[top + threadIdx.y + 1 + dy]")),
-        ("the halo", ("left + column - 1, 0)", "left + column - 1, left)")),
+        (
+            "the halo",
+            ("column - 1, 0), width", "column - 1, left), min(width, left + TILE)"),
+            ("row - 1, 0), height", "row - 1, top), min(height, top + TILE)"),
+        ),
         (
             "the image's border",
-            ("= gray[from_y", "= from_x != left + column - 1 ? 0 : gray[from_y"),
-        ),
-    ],
-    "3.3": [
-        ("ties", (" || (tile[i] == tile[me] && i < me)", "")),
-        ("missing barrier", BARRIER),
-        ("rank 528", ("rank == count / 2", "rank == TILE / 2 * TILE + TILE / 2")),
-        ("rank 511", ("rank == count / 2", "rank == (count - 1) / 2")),
-    ],
-}
-
-CUB_KERNELS = {
-    "3.1": [
-        (
-            "rank 528",
             (
-                "threadIdx.y * TILE + threadIdx.x == count / 2",
-                "threadIdx.x == TILE / 2 && threadIdx.y == TILE / 2",
+                "= gray[from_y",
+                "= from_x != left + column - 1 || from_y != top + row - 1 ? 0 : gray[from_y",
             ),
         ),
+    ],
+    "3.1": [
+        ("The post slips", ("== count / 2", "== TILE / 2 * TILE + TILE / 2")),
         ("edge tiles", (": 255", ": 0")),
-        ("never sorted", ("Sort(scratch).Sort(pixel);", "")),
+        ("as if nothing sorted", ("Sort(scratch).Sort(pixel);", "")),
+        ("not every thread", ("    Sort(scratch)", "    if (x < width) Sort(scratch)")),
     ],
     "3.2": [
         ("edge tiles", (": 255", ": 0")),
-        ("no thread writes", ("threadIdx.x == rank / KEYS", "threadIdx.x == rank")),
-        ("rank 2047", ("rank = count / 2", "rank = (count - 1) / 2")),
+        ("no thread writes", ("threadIdx.x == rank / KEYS", "threadIdx.x == THREADS + rank")),
+        ("rank 511", ("rank = count / 2", "rank = (count - 1) / 2")),
+    ],
+    "3.3": [
+        ("ties", (" || (tile[i] == tile[me] && i < me)", "")),
+        ("edge tiles", ("i < count", "i < TILE * TILE")),
+        ("rank 31", ("rank == count / 2", "rank == (count - 1) / 2")),
     ],
 }
+
+# Nothing singles out a cause for these, so the check must show what happened and stop.
+UNEXPLAINED = [
+    ("1.2", "index -1", (" + 1 + d", " + d")),
+    ("1.2", "offset -9", ("min(max(", "min(("), ("- 1, 0)", "- 1)")),
+    ("P.1", "offset 256", ("width - 1 - x", "width - x")),
+    ("P.3", "it gives 2; the right value is 1", ("]], 1)", "]], 2)")),
+]
 
 QUESTIONS = {
     "2.3": [

@@ -59,10 +59,10 @@ def _apply_speedup(speedup: Function, timeline: Timeline) -> str:
 
 SPEEDUP_MISTAKES: dict[str, Function] = {
     "the gaps between spans are left out. They are part of the run, and don't shrink.": (
-        lambda spans, *rest: _speedup(spans, *rest, sum(b - a for _, a, b in spans))
+        lambda spans, name, by: _speedup(spans, name, by, sum(b - a for _, a, b in spans))
     ),
     "the run is taken to start at 0. It starts when its first span does.": (
-        lambda spans, *rest: _speedup(spans, *rest, spans[-1][2])
+        lambda spans, name, factor: _speedup(spans, name, factor, spans[-1][2])
     ),
     "only the first span of that name is counted. There is one for each image.": (
         lambda spans, name, factor: _speedup(spans, name, factor, counted=slice(1))
@@ -237,10 +237,10 @@ def _apply_overlap(overlap: Function, timeline: Timeline) -> str:
 
 OVERLAP_MISTAKES: dict[str, Function] = {
     "a moment is counted twice when two kernels, or two copies, are under way in it.": (
-        lambda *both: sum(max(0, ms) for ms in _pairwise_overlaps(*both))
+        lambda copies, kernels: sum(max(0, ms) for ms in _pairwise_overlaps(copies, kernels))
     ),
     "a copy and a kernel that never meet add a negative time.": (
-        lambda *both: sum(_pairwise_overlaps(*both))
+        lambda copies, kernels: sum(_pairwise_overlaps(copies, kernels))
     ),
     "that is the time when either is running. Overlap needs both.": (
         lambda copies, kernels: _overlap(copies + kernels, copies + kernels)

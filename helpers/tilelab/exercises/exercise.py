@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from types import CodeType
 from typing import Any
 
+from tilelab.debug.source import without_comments
 from tilelab.exercises.verdict import Verdict
 
 
@@ -40,6 +41,5 @@ def code_of(answer: Any) -> list[CodeType]:
 def has_gaps(answer: Any) -> bool:
     """Whether a TODO is left in the code. One in a comment doesn't count."""
     if isinstance(answer, str):
-        code = re.sub(r"//[^\n]*|/\*.*?\*/", " ", answer, flags=re.DOTALL)
-        return re.search(r"\bTODO\b", code) is not None
+        return re.search(r"\bTODO\b", without_comments(answer)) is not None
     return answer is TODO or any("TODO" in code.co_names for code in code_of(answer))

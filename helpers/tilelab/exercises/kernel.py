@@ -1,218 +1,262 @@
-"""Judging a CUDA C++ answer: run it on test images, on the GPU or the emulator, and compare."""
+"""Judging a CUDA C++ answer: its results on test images, and then its technique.
 
-from collections.abc import Callable, Sequence
+The emulator goes first on every machine, so that a verdict is the same with a GPU and without.
+"""
+
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from tilelab import gpu
-from tilelab.debug import Launch, Outcome, run_kernel
+from tilelab.debug import Outcome, emulator, run_kernel
 from tilelab.debug.run import compile_kernel
-from tilelab.exercises.verdict import COMPARE, Status, Verdict
+from tilelab.debug.scratch import DiskError
+from tilelab.debug.source import KernelSource, without_comments
+from tilelab.exercises import causes
+from tilelab.exercises.budget import Budget
+from tilelab.exercises.cases import Case
+from tilelab.exercises.causes import Evidence
+from tilelab.exercises.verdict import COMPARE, Status, Verdict, only_one
 
 FILE = "your_kernel.cu"
-TIME_LIMIT_S = 15.0
-
-SWAPPED = (
-    "x and y are swapped. x counts columns and y counts rows, and an image is stored row by row: "
-    "pixel (x, y) is element `y * width + x`."
-)
-MIXED_UP = "width and height are mixed up, since a square image comes out right."
-EDGES = (
-    "the edge tiles. Whole tiles are right, but blocks at the right and bottom have threads "
-    "beyond the image, and those have no pixel to read or write."
-)
-ENDLESS = "a loop that never ends. Does its counter move towards its end?"
-FAULTS = {
-    "shared overflow": "a global index in shared memory. The shared array holds only this block's "
-    "share, so index it with coordinates inside the block (`threadIdx`), not inside the image.",
-    "global overflow": "a thread reaches outside an array. Blocks at the right and bottom edges "
-    "have threads beyond the image, and those must not read or write it.",
-    "missing barrier": "a missing barrier. Threads run in any order, so put `__syncthreads()` "
-    "between writing shared memory and reading what other threads wrote.",
-    "divergent barrier": "not every thread reaches the barrier. Keep `__syncthreads()` outside "
-    "any `if`, and let no thread return before it.",
-    "race": "a race. Two threads use the same place, and one of them writes, with no "
-    "`__syncthreads()` between them.",
-}
-
-
-@dataclass(frozen=True)
-class Case:
-    """One launch, and what the array at `output` among its arrays must hold afterwards."""
-
-    name: str  # completes "On ...": "a random image of 70 x 45 pixels"
-    launch: Launch
-    expected: np.ndarray
-    output: int = 1
-    tile: int = 32
-    showpiece: bool = False  # the one to draw, for a right answer or among several wrong results
-    large: bool = False  # too slow for the emulator and the sanitizer
-
-    @property
-    def arrays(self) -> list[np.ndarray]:
-        return [arg for arg in self.launch.args if isinstance(arg, np.ndarray)]
-
-    @property
-    def has_whole_tiles(self) -> bool:
-        return self.arrays[0].ndim == 2 and not any(n % self.tile for n in self.arrays[0].shape)
-
-    def untouched(self, result: np.ndarray) -> np.ndarray:
-        """Where `result` is wrong and still holds what the check put there."""
-        return (result == self.arrays[self.output]) & (result != self.expected)
-
-
-Results = Sequence[tuple[Case, np.ndarray]]
+TIME_LIMIT_S = 15.0  # of processor time, for each batch of launches
+LUCK = "A GPU can let such a mistake pass by luck, so every check starts on the emulator."
+COMPILES = "It compiles; needs a GPU to run."
+FOR_A_T4 = "That is what CUDA's own compiler (NVRTC) says, when it compiles for a T4."
+NOISE = "Where the kernel writes nothing, the picture shows the noise that was there before."
+NO_NVRTC = "CUDA's own, stricter compiler (NVRTC) is not installed, and hasn't seen it."
 
 
 @dataclass(frozen=True)
 class KernelJudge:
     """Runs kernel `name` on `cases(tile)`, compiled with each of `tiles` as TILE.
 
-    `diagnose` gets every case with its result when one is wrong, and names the cause if it can.
-    Start with a square case and then an oblong one, both of whole tiles: those two let the judge
-    tell swapped coordinates from forgotten edges.
+    `diagnose` gives every cause of this exercise's own that fits the evidence on a wrong answer.
+    `budget` is for the last case that is marked as counted. Put the narrowest tile first: it is
+    the quickest, and its failing cases are the easiest to read.
     """
 
     name: str
     cases: Callable[[int], Sequence[Case]]
-    diagnose: Callable[[Results], str] = lambda results: ""
-    tiles: tuple[int, ...] = (32, 8)
-    unit: str = "tiles"  # what the elements of the output are
+    diagnose: Callable[[Evidence], Iterable[str]] = lambda evidence: ()
+    tiles: tuple[int, ...] = (8, 32)
+    unit: str = "medians"  # what the elements of the output are
+    budget: Budget | None = None
+    tiled: bool = True  # whether a block takes a tile, so that an image's shape is evidence
 
     def __call__(self, code: Any) -> Verdict:
         if not isinstance(code, str):
             kind = type(code).__name__
             return Verdict(Status.WRONG, f"Give the kernel's source as a string, not a {kind}.")
-        count = 0
-        for tile in self.tiles:
-            cases = [case for case in self.cases(tile) if gpu.has_gpu() or not case.large]
-            count += len(cases)
-            outcome = self._run(code, cases)
-            verdict = self._read(code, cases, outcome)
-            # A GPU can forgive an overrun or a missing barrier, and names no line when it doesn't.
-            ran_on_gpu = outcome.backend == "gpu" and outcome.status in ("ok", "crashed")
-            if ran_on_gpu and (verdict or tile == self.tiles[0]):
-                verdict = self._look_closer(code, [c for c in cases if not c.large], verdict)
-            if verdict:
-                return verdict
-        widths = ", ".join(map(str, self.tiles))
-        with_tiles = f" (TILE = {widths})" if "TILE" in code else ""
-        message = f"Exactly right in all {count} cases{with_tiles}."
-        if outcome.backend == "emulator":  # whose compiler accepts more than CUDA's does
-            compiled = compile_kernel(code, self.name, FILE, {"TILE": self.tiles[0]})
-            if compiled is None:
-                message += " CUDA's own, stricter compiler is not installed, and hasn't seen it."
-            elif compiled.status == "compile error":
-                return _does_not_compile(compiled)
-        return Verdict(Status.CORRECT, message, picture=_show(cases, outcome), ran_on=outcome.label)
+        if not re.search(rf"\b{self.name}\b", without_comments(code)):
+            return Verdict(Status.WRONG, f"The check launches `{self.name}`, so keep that name.")
+        emulated = self._test(code, "emulator")
+        if gpu.has_gpu():
+            return self._confirm_on_gpu(code, emulated)
+        if emulated.label != "emulated":
+            return emulated
+        # The emulator's compiler accepts more than CUDA's does.
+        compiled = compile_kernel(code, self.name, FILE, {"TILE": self.tiles[0]})
+        if compiled and compiled.status == "compile error":
+            return replace(_not_run(compiled), notes=(FOR_A_T4,))
+        if not emulated.passed or (compiled and compiled.status == "needs gpu"):
+            return emulated
+        return _not_run(compiled) if compiled else replace(emulated, notes=(NO_NVRTC,))
 
-    def _run(self, code: str, cases: Sequence[Case], **how: Any) -> Outcome:
+    def _confirm_on_gpu(self, code: str, emulated: Verdict) -> Verdict:
+        if emulated.status is Status.WRONG:
+            return emulated
+        live = self._test(code, "gpu")
+        if emulated.passed:
+            both = f"{live.ran_on} and {emulated.ran_on}"
+            return replace(emulated, ran_on=both, label="live") if live.passed else live
+        if live.label != "live":
+            return live
+        # A GPU can forgive an overrun, and the sanitizer is all that is left to see one.
+        sanitized = self._run(code, next(self._batches()), "gpu", sanitizer="memcheck")
+        if sanitized.fault:
+            return _stopped(sanitized, "On the GPU")
+        reason = emulated.message.removeprefix(COMPILES).removesuffix(COMPARE).strip()
+        note = f"The budget was not checked, because only the emulator counts. {reason}"
+        return replace(live, notes=(*live.notes, note)) if live.passed else live
+
+    def _run(self, code: str, cases: Sequence[Case], backend: str, **how: Any) -> Outcome:
         launches = [case.launch for case in cases]
         defines = {"TILE": cases[0].tile}
-        return run_kernel(
-            code, self.name, launches, file=FILE, defines=defines, timeout=TIME_LIMIT_S, **how
-        )
+        if backend == "emulator" and sys.platform != "win32":
+            # `run_kernel` would wait for NVRTC at every width, which for CUB takes seconds.
+            with suppress(DiskError):
+                program = emulator.load(KernelSource(code, self.name, FILE, defines))
+                if isinstance(program, emulator.Program):
+                    return program.run(launches, TIME_LIMIT_S)
+        how |= {"file": FILE, "defines": defines, "timeout": TIME_LIMIT_S}
+        return run_kernel(code, self.name, launches, backend=backend, **how)
 
-    def _read(self, code: str, cases: Sequence[Case], outcome: Outcome) -> Verdict | None:
-        """What is amiss in `outcome`, or None."""
-        if outcome.status == "needs gpu":
-            return Verdict(Status.NEEDS_GPU, f"{outcome.message} {COMPARE}", ran_on=outcome.label)
-        if outcome.status == "unavailable":
-            return Verdict(Status.UNCHECKED, outcome.message)
-        if outcome.status == "compile error":
-            return _does_not_compile(outcome)
-        if outcome.status == "timed out":
-            message = "Your kernel was still running at the time limit, and was stopped."
-            return Verdict(Status.WRONG, message, ENDLESS, ran_on=outcome.label)
-        if outcome.status != "ok" or outcome.fault:
-            return self._fault(code, cases, outcome)
-        results = [
-            (case, arrays[case.output]) for case, arrays in zip(cases, outcome.arrays, strict=True)
-        ]
-        verdict = self._compare(results)
-        return verdict and replace(verdict, ran_on=outcome.label)
+    def _batches(self) -> Iterator[list[Case]]:
+        """The cases of each width, and last the large ones, which a wrong answer needn't await."""
+        large = []
+        for tile in self.tiles:
+            cases = self.cases(tile)
+            yield [case for case in cases if not case.is_large]
+            large.append([case for case in cases if case.is_large])
+        yield from filter(None, large)
 
-    def _compare(self, results: Results) -> Verdict | None:
-        from tilelab.plots.differences import differences
+    def _test(self, code: str, backend: str) -> Verdict:
+        verdict, total, drawn = Verdict(Status.CORRECT, ""), 0, None
+        for cases in self._batches():
+            outcome = self._run(code, cases, backend)
+            if outcome.status not in ("ok", "crashed", "timed out"):
+                return _not_run(outcome)
+            if (evidence := _evidence(code, cases, outcome)).failed:
+                return self._explain(evidence, cases, outcome)
+            total += len(cases)
+            for index, case in enumerate(cases):
+                drawn = case if case.drawn else drawn
+                if case.counted and self.budget and outcome.counts:
+                    counts = self.budget.table(outcome.counts[index])
+                    title = f"Counted by the emulator, on {case.name}:"
+                    verdict = replace(verdict, counts=counts, counts_title=title)
+        widths = f" (TILE = {', '.join(map(str, self.tiles))})" if len(self.tiles) > 1 else ""
+        verdict = _from(outcome, verdict)
+        if self.budget and not all(count.within_budget for count in verdict.counts):
+            message = (
+                f"The results are right in all {total} cases{widths}, but the budget is not met. "
+                f"The exercise asks that {self.budget.technique}."
+            )
+            return replace(verdict, status=Status.WRONG, message=message)
+        within = ", and within the budget" if verdict.counts else ""
+        message = f"Exactly right in all {total} cases{widths}{within}."
+        picture = _picture(drawn, drawn.expected) if drawn else None
+        return replace(verdict, message=message, picture=picture)
 
-        failed = [pair for pair in results if not np.array_equal(pair[1], pair[0].expected)]
-        if not failed:
-            return None
-        case, result = next((pair for pair in failed if pair[0].showpiece), failed[0])
+    def _explain(self, evidence: Evidence, cases: Sequence[Case], outcome: Outcome) -> Verdict:
+        if case := evidence.stopped_at:
+            if outcome.backend == "gpu":  # which doesn't always tell in which launch
+                return _stopped(outcome, "On the GPU")
+            verdict = _stopped(outcome, self._on(case))
+            if outcome.fault and gpu.has_gpu():
+                verdict = replace(verdict, notes=(LUCK,))
+        else:
+            verdict = self._smallest_difference(evidence)
+            if outcome.details.get("access") == "unset":
+                verdict = replace(verdict, notes=(outcome.message, *verdict.notes))
+        return _from(outcome, replace(verdict, cause=self._cause(evidence, cases, outcome)))
+
+    def _on(self, case: Case) -> str:
+        return f"On {case.name}" + (f" (TILE = {case.tile})" if len(self.tiles) > 1 else "")
+
+    def _smallest_difference(self, evidence: Evidence) -> Verdict:
+        case, result = min(evidence.wrong, key=lambda pair: pair[0].image.size)
         wrong = np.argwhere(result != case.expected)
         first = tuple(int(index) for index in wrong[0])
         place = f"row {first[0]}, column {first[1]}" if len(first) == 2 else f"index {first[0]}"
-        found = "nothing was written" if case.untouched(result)[first] else f"it is {result[first]}"
-        message = (
-            f"On {case.name} (TILE = {case.tile}), it gets {len(wrong):,} of {result.size:,} "
-            f"{self.unit} wrong. At {place}, {found}; it should be {case.expected[first]}."
-        )
-        cause = SWAPPED if _transposed(*results[0]) else self.diagnose(results)
-        picture = differences(case.arrays[0], case.expected, result, case.tile)
-        return Verdict(Status.WRONG, message, cause, picture=picture)
+        gaps = case.untouched(result) & (self.tiled and _leaves_gaps(evidence))
+        found = "it writes nothing" if gaps[first] else f"it gives {result[first]}"
+        if result.size > 1:
+            share = f"{len(wrong):,} of {result.size:,} {self.unit}"
+            found = f"it gets {share} wrong. At {place}, {found}"
+        message = f"{self._on(case)}, {found}; the right value is {case.expected[first]}."
+        message += " That is the smallest case that fails." * (len(evidence.wrong) > 1)
+        verdict = Verdict(Status.WRONG, message)
+        if case.image.size <= 64:
+            verdict = replace(verdict, log=_as_numbers(case, result, gaps))
+            if not (other := [pair for pair in evidence.wrong if pair[0].drawn]):
+                return verdict
+            case, result = other[0]
+            verdict = replace(verdict, notes=(f"The picture is of another case: {case.name}.",))
+        if result.ndim == 2 and _leaves_gaps(evidence):
+            verdict = replace(verdict, notes=(*verdict.notes, NOISE))
+        return replace(verdict, picture=_picture(case, result))
 
-    def _fault(self, code: str, cases: Sequence[Case], outcome: Outcome) -> Verdict:
-        cause = FAULTS.get(outcome.fault or "", "")
-        if outcome.fault in ("global overflow", "race"):
-            cause = self._narrow_down(code, cases, outcome.backend) or cause
-        log = f"line {outcome.line}: {outcome.source_line}" if outcome.source_line else outcome.log
-        return Verdict(Status.WRONG, outcome.message, cause, log, ran_on=outcome.label)
+    def _cause(self, evidence: Evidence, cases: Sequence[Case], outcome: Outcome) -> str:
+        if outcome.status == "timed out":
+            return causes.ENDLESS if evidence.failed[-1].image.size <= 256 else ""
 
-    def _narrow_down(self, code: str, cases: Sequence[Case], backend: str) -> str:
-        """The cause of a fault, if it shows in how the first two cases go by themselves."""
-        if len(cases) < 2 or not all(case.has_whole_tiles for case in cases[:2]):
+        def proven(repairs: Iterable[tuple[str, str]]) -> str:
+            # An edit proves nothing where the emulator can't run it, or found the original right.
+            for cause, code in repairs if outcome.backend == "emulator" else ():
+                if not _evidence(code, cases, self._run(code, cases, "emulator")).failed:
+                    return cause
             return ""
-        outcome = self._run(code, cases[:2], backend=backend)
-        results = [(c, arrays[c.output]) for c, arrays in zip(cases, outcome.arrays, strict=False)]
-        right = [np.array_equal(result, case.expected) for case, result in results]
-        if results and _transposed(*results[0]):
-            return SWAPPED
-        if outcome.ok and all(right):
-            return EDGES
-        return MIXED_UP if right in ([True], [True, False]) else ""
 
-    def _look_closer(
-        self, code: str, cases: Sequence[Case], verdict: Verdict | None
-    ) -> Verdict | None:
-        """`verdict`, or a better one from the emulator or, failing that, the sanitizer."""
-        uses_cub = "<cub/" in code  # the emulator would compile it, only to refuse it
-        if uses_cub and verdict and verdict.cause:
-            return verdict
-        outcome = None if uses_cub else self._run(code, cases, backend="emulator")
-        if verdict and outcome and outcome.status == "timed out":
-            note = "It never finished on the emulator. The GPU's compiler may delete such a loop."
-            return replace(verdict, cause=ENDLESS, notes=(note,))
-        if outcome is None or outcome.status not in ("ok", "crashed"):
-            outcome = self._run(code, cases, backend="gpu", sanitizer="memcheck")
-        if not outcome.fault:
-            return verdict
-        closer = self._fault(code, cases, outcome)
-        if verdict is None:
-            luck = "The GPU gave the right answer this time, but only by luck."
-            return replace(closer, message=f"{luck} {closer.message}")
-        return replace(
-            closer,
-            message=f"{verdict.message.rstrip('.')}. {closer.message}",
-            picture=verdict.picture,
-            ran_on=" and ".join(dict.fromkeys([verdict.ran_on, closer.ran_on])),
+        if cause := proven(causes.repaired(evidence)):
+            return cause
+        if fitting := list(self.diagnose(evidence)):
+            return only_one(fitting)
+        if (cause := causes.from_the_fault(evidence)) or not self.tiled:
+            return cause
+        return proven(causes.with_sizes_swapped(evidence)) or causes.from_the_images(evidence)
+
+
+def _evidence(code: str, cases: Sequence[Case], outcome: Outcome) -> Evidence:
+    results = [(case, arrays[1]) for case, arrays in zip(cases, outcome.arrays, strict=False)]
+    if outcome.ok:
+        return Evidence(code, results)
+    index = min(len(results), len(cases) - 1)
+    fault = outcome.fault or outcome.status
+    return Evidence(code, results[:index], fault, cases[index], outcome.source_line or "")
+
+
+def _leaves_gaps(evidence: Evidence) -> bool:
+    """Whether outputs are left unwritten. One wrong value in 255 only looks so, by chance."""
+    untouched = sum(case.untouched(result).sum() for case, result in evidence.wrong)
+    wrong = sum((result != case.expected).sum() for case, result in evidence.wrong)
+    return bool(untouched >= 3 and untouched > wrong / 10)
+
+
+def _from(outcome: Outcome, verdict: Verdict) -> Verdict:
+    live = outcome.backend == "gpu"
+    return replace(verdict, ran_on=outcome.label, label="live" if live else "emulated")
+
+
+def _stopped(outcome: Outcome, where: str) -> Verdict:
+    message = f"{where}, the kernel was stopped. {outcome.message}"
+    if outcome.status == "timed out":
+        message = (
+            f"{where}, the kernel was stopped at its limit of {TIME_LIMIT_S:g} s of processor "
+            "time. It never ends, or does far more work than it needs to."
         )
+    if outcome.fault == "wrong arguments":  # whose advice is for the one who launches
+        problem = outcome.message.partition(". ")[0]
+        message = f"It can't be launched. {problem}. Keep the parameters that the exercise gave."
+    quoted = outcome.source_line and f"line {outcome.line}: {outcome.source_line}"
+    return _from(outcome, Verdict(Status.WRONG, message, log=quoted or outcome.log))
 
 
-def _does_not_compile(outcome: Outcome) -> Verdict:
-    where = f" at line {outcome.line}" if outcome.line else ""
-    return Verdict(Status.WRONG, f"It doesn't compile{where}.", log=outcome.log)
+def _not_run(outcome: Outcome) -> Verdict:
+    if outcome.status == "compile error":
+        where = f" at line {outcome.line}" if outcome.line else ""
+        error = outcome.message.partition("error: ")[2]  # may have advice that the log lacks
+        message = f"It doesn't compile{where}" + ("." if error in outcome.log else f": {error}")
+        return Verdict(Status.WRONG, message, log=outcome.log)
+    if outcome.status == "needs gpu":
+        return Verdict(Status.NEEDS_GPU, f"{outcome.message} {COMPARE}", ran_on=outcome.label)
+    return Verdict(Status.UNCHECKED, outcome.message)
 
 
-def _show(cases: Sequence[Case], outcome: Outcome) -> bytes | None:
-    from tilelab.plots.differences import side_by_side
+def _as_numbers(case: Case, result: np.ndarray, gaps: np.ndarray) -> str:
+    """A tiny case in full. Of a long output, only the elements that are not 0."""
 
-    for case, arrays in zip(cases, outcome.arrays, strict=True):
-        if case.showpiece:
-            return side_by_side(case.arrays[0], arrays[case.output])
-    return None
+    def rows(array: np.ndarray) -> str:
+        if array.ndim == 1:
+            return "  " + ", ".join(f"[{i}] = {array[i]}" for i in np.flatnonzero(array)[:12])
+        return "\n".join("".join(f"{value:>5}" for value in row) for row in array)
+
+    yours = np.where(gaps, "-", result.astype(str)) if gaps.any() else result
+    parts = {"input": case.image, "expected": case.expected, "yours": yours}
+    return "\n".join(f"{name}:\n{rows(array)}" for name, array in parts.items())
 
 
-def _transposed(case: Case, result: np.ndarray) -> bool:
-    return np.array_equal(result, case.expected.T) and not np.array_equal(result, case.expected)
+def _picture(case: Case, result: np.ndarray) -> bytes | None:
+    from tilelab.plots.differences import differences, side_by_side
+
+    if result.ndim != 2:
+        return None
+    if np.array_equal(result, case.expected):
+        return side_by_side(case.image, result)
+    return differences(case.image, case.expected, result, case.tile)

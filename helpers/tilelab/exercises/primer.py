@@ -1,168 +1,204 @@
 """The primer: finding a thread's pixel, sharing a tile, and a grid-stride loop with atomics."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from math import prod
-from typing import Any
+from functools import partial
 
 import numpy as np
 
 from tilelab.debug import Launch
+from tilelab.exercises.budget import (
+    BARRIERS,
+    BUSIEST,
+    GLOBAL_READS,
+    REQUESTS,
+    SECTORS,
+    SHARED_READS,
+    Budget,
+)
+from tilelab.exercises.cases import Case, in_each_tile, tile_cases
+from tilelab.exercises.causes import Evidence, Model, swapped
 from tilelab.exercises.exercise import Exercise
-from tilelab.exercises.kernel import FAULTS, MIXED_UP, Case, KernelJudge, Results
-from tilelab.exercises.medians import tile_cases
-from tilelab.exercises.verdict import Verdict
+from tilelab.exercises.kernel import KernelJudge
 from tilelab.images import make_image
 
 
-def _explaining(judge: KernelJudge, causes: Mapping[str, str]) -> Callable[[Any], Verdict]:
-    """`judge`, with this exercise's likely cause of a fault in place of the general one."""
-    better = {FAULTS[fault]: cause for fault, cause in causes.items()}
-
-    def explained(code: Any) -> Verdict:
-        verdict = judge(code)
-        return replace(verdict, cause=better.get(verdict.cause, verdict.cause))
-
-    return explained
+def _mirrored(gray: np.ndarray, tile: int = 0) -> np.ndarray:
+    return gray[:, ::-1]
 
 
-def _always(results: Results, mistake: Callable[[Case], np.ndarray]) -> bool:
-    return all(np.array_equal(result, mistake(case)) for case, result in results)
-
-
-def _diagnose_mirror(results: Results) -> str:
-    if _always(results, lambda case: case.arrays[0]):
-        return "each pixel stays where it was. Column `x` should come from the opposite side."
-    if _always(results, lambda case: case.arrays[0][::-1]):
-        return "the image is upside down. Keep the row `y`, and mirror the column `x`."
-    square, result = results[0]
-    if np.array_equal(result, square.expected) and not np.array_equal(
-        results[1][1], results[1][0].expected
-    ):
-        return MIXED_UP
-    if square.untouched(result)[square.tile :].all():
-        return "only the top row of blocks is written. `y` needs `blockIdx.y`, as `x` does."
-    if any(case.untouched(result).any() for case, result in results):
-        return "some pixels are never written. `x` may be 0 to `width - 1`, and `y` likewise."
-    return ""
-
-
-def _in_each_tile(
-    gray: np.ndarray, tile: int, change: Callable[[np.ndarray], np.ndarray]
-) -> np.ndarray:
-    result = np.empty_like(gray)
-    for top in range(0, gray.shape[0], tile):
-        for left in range(0, gray.shape[1], tile):
-            place = np.s_[top : top + tile, left : left + tile]
-            result[place] = change(gray[place])
-    return result
-
-
-def _diagnose_turn(results: Results) -> str:
-    whole = [(case, result) for case, result in results if case.has_whole_tiles]
-    if _always(whole, lambda case: case.expected):
-        return (
-            "the edge tiles. Whole tiles are right, but those at the right and bottom are only "
-            "`columns` by `rows`, so count back from there and not from `TILE`."
+def _mirror_cases(tile: int) -> list[Case]:
+    cases = tile_cases(_mirrored, thorough_at=tile)(tile)
+    photograph = next(case for case in cases if case.drawn)
+    height, width = photograph.image.shape
+    for x, y in [(32, 8), (8, 32)]:  # in square blocks, blockDim.x would do for blockDim.y
+        launch = Launch((-(-width // x), -(-height // y)), (x, y), photograph.launch.args)
+        cases.append(
+            Case(f"{photograph.name}, in blocks of {x} x {y}", launch, photograph.expected)
         )
-    mistakes: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-        "each thread takes back its own pixel. Take the one in the opposite corner.": np.copy,
-        "the tiles are mirrored left to right only. Reverse the rows too.": np.fliplr,
-        "the tiles are mirrored top to bottom only. Reverse the columns too.": np.flipud,
-        "x and y are swapped in `tile`. Its first index is the row.": lambda t: np.flip(t).T,
-    }
-    for cause, change in mistakes.items():
-        if all(np.array_equal(got, _in_each_tile(c.arrays[0], c.tile, change)) for c, got in whole):
-            return cause
-    return ""
+    return cases
 
 
-def _histogram(pixels: np.ndarray) -> np.ndarray:
-    return np.bincount(pixels.ravel(), minlength=256).astype(np.int32)
+def _top_blocks_only(case: Case) -> np.ndarray:
+    rows = case.launch.block[1]
+    return np.vstack([case.expected[:rows], case.launch.arrays[1][rows:]])
+
+
+MIRROR_MISTAKES: dict[str, Model] = {
+    "each pixel stays where it was. Column `x` should come from the opposite side.": (
+        lambda case: case.image
+    ),
+    "the image is upside down. Keep the row `y`, and mirror the column `x`.": (
+        lambda case: case.image[::-1]
+    ),
+    "the rows are reversed as well as the columns. Keep the row `y`.": (
+        lambda case: np.flip(case.image)
+    ),
+    "every row is read from row 0. The pixel's row starts at element `y * width`.": (
+        lambda case: np.broadcast_to(case.expected[0], case.image.shape)
+    ),
+    "only the top row of blocks is written. `y` needs `blockIdx.y`, as `x` needs `blockIdx.x`.": (
+        _top_blocks_only
+    ),
+}
+OBLONG_BLOCKS = (
+    "it is right only in square blocks of 16 x 16. A block is `blockDim.x` threads wide and "
+    "`blockDim.y` high, and the two may differ."
+)
+
+
+def _diagnose_mirror(evidence: Evidence) -> Iterator[str]:
+    yield from evidence.fitting([swapped(_mirrored), *MIRROR_MISTAKES.items()])
+    if all(len(set(case.launch.block)) > 1 for case in evidence.failed):
+        yield OBLONG_BLOCKS
+
+
+def _turned(gray: np.ndarray, tile: int) -> np.ndarray:
+    return in_each_tile(gray, tile, np.flip)
+
+
+def _in_whole_tiles(change: Callable[[np.ndarray], np.ndarray], case: Case) -> np.ndarray | None:
+    return in_each_tile(case.image, case.tile, change) if case.has_whole_tiles else None
+
+
+TURN_MISTAKES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "each pixel stays where it was. Take the one in the opposite corner.": np.copy,
+    "the tiles are mirrored left to right only. Reverse the rows too.": np.fliplr,
+    "the tiles are mirrored top to bottom only. Reverse the columns too.": np.flipud,
+    "x and y are swapped in `tile`. Its first index is the row.": lambda tile: np.flip(tile).T,
+}
+
+
+def _diagnose_turn(evidence: Evidence) -> Iterator[str]:
+    models = ((cause, partial(_in_whole_tiles, change)) for cause, change in TURN_MISTAKES.items())
+    return evidence.fitting([swapped(_turned), *models])
+
+
+def _histogram(pixels: np.ndarray, amounts: np.ndarray | None = None) -> np.ndarray:
+    return np.bincount(pixels, amounts, minlength=256).astype(np.int32)
 
 
 def _histogram_cases(tile: int) -> list[Case]:
     cases = []
     for pattern, height, width, blocks, threads in [
-        ("photo", 61, 83, 3, 64),
+        ("random", 1, 1, 1, 1),
+        ("random", 1, 7, 2, 2),
         ("random", 37, 29, 1, 32),
         ("constant", 45, 70, 5, 96),
         ("gradient", 9, 11, 2, 128),  # more threads than pixels
-        ("random", 1, 1, 1, 1),
+        ("random", 260, 301, 300, 256),  # more of each than 16 bits can number
+        ("photo", 100, 256, 4, 64),
     ]:
-        gray = make_image(pattern, height, width)[0]
+        gray = make_image(pattern, height, width)[0].copy()
         launch = Launch((blocks,), (threads,), (gray, np.zeros(256, np.int32), np.int32(gray.size)))
-        name = f"an image of {gray.size:,} pixels, with a grid of {blocks} x {threads} threads"
-        cases.append(Case(name, launch, _histogram(gray), tile=tile))
-    return cases
+        name = f"an image of {width} x {height} pixels, with a grid of {blocks} x {threads} threads"
+        cases.append(Case(name, launch, _histogram(gray.ravel()), tile))
+    return [*cases[:-1], replace(cases[-1], counted=True)]
 
 
-def _diagnose_histogram(results: Results) -> str:
-    def one_each(case: Case) -> np.ndarray:
-        return _histogram(case.arrays[0].ravel()[: prod(case.launch.grid + case.launch.block)])
+def _looping(case: Case, stride: str, in_block: bool = False) -> np.ndarray:
+    """The counts if each thread starts at its index in the grid or block, and jumps by `stride`."""
+    pixels, (blocks,), (threads,) = case.image.ravel(), case.launch.grid, case.launch.block
+    step = {"grid": blocks * threads, "block": threads, "blocks": blocks, "none": pixels.size}
+    firsts = np.arange(blocks * threads) % (threads if in_block else blocks * threads)
+    jumps = -(-pixels.size // step[stride])
+    visits = np.bincount(firsts, minlength=jumps * step[stride])[: jumps * step[stride]]
+    return _histogram(pixels, visits.reshape(jumps, -1).cumsum(axis=0).ravel()[: pixels.size])
 
-    if _always(results, one_each):
-        return "each thread counts one pixel and stops. The grid is smaller than the image."
-    case, result = results[0]
-    counted, pixels = int(result.sum()), case.arrays[0].size
-    if counted > pixels:
-        return (
-            f"pixels are counted more than once: {counted:,} counts for {pixels:,} pixels. Start "
-            "at the thread's index in the grid, and jump by the size of the whole grid."
-        )
-    if 0 < counted < pixels:
-        return f"pixels are skipped: {counted:,} counts for {pixels:,} pixels."
-    return ""
+
+HISTOGRAM_MISTAKES: dict[str, Model] = {
+    "each thread counts one pixel and stops, but the grid is smaller than the image.": (
+        partial(_looping, stride="none")
+    ),
+    "the stride is one block's threads, so the blocks count each other's pixels again. Jump by "
+    "the number of threads in the whole grid.": partial(_looping, stride="block"),
+    "the stride is the number of blocks. Jump by the number of threads in the whole grid.": (
+        partial(_looping, stride="blocks")
+    ),
+    "every block starts at the same pixels. A thread's index in the grid needs `blockIdx.x`.": (
+        partial(_looping, stride="grid", in_block=True)
+    ),
+    "every block counts the whole image. Start at the thread's index in the grid, and jump by "
+    "the number of threads in the grid.": partial(_looping, stride="block", in_block=True),
+    "each pixel adds its own value to the count. It should add 1.": (
+        lambda case: _histogram(case.image.ravel(), case.image.ravel())
+    ),
+}
+NO_ATOMIC = (
+    "the counts are updated without an atomic. Two threads can read the same count and each write "
+    "back one more, so that a pixel is lost. `atomicAdd` reads and writes in one step."
+)
+
+
+def _diagnose_histogram(evidence: Evidence) -> Iterator[str]:
+    yield from evidence.fitting(HISTOGRAM_MISTAKES.items())
+    if evidence.fault in ("race", "missing barrier") and evidence.lacks("atomic|__shared__"):
+        yield NO_ATOMIC
 
 
 EXERCISES = [
     Exercise(
         "P.1",
         "Mirror a photograph",
-        _explaining(
-            KernelJudge(
-                "mirror",
-                lambda tile: tile_cases(tile, lambda gray, _: gray[:, ::-1]),
-                _diagnose_mirror,
-                tiles=(16,),
-                unit="pixels",
-            ),
-            {
-                "global overflow": "an index that goes too far. Columns run from 0 to `width - 1` "
-                "and rows from 0 to `height - 1`, so the mirror of column 0 is `width - 1`.",
-                "race": "several threads take the same pixel. `y` needs `blockIdx.y`, as `x` does.",
-            },
+        KernelJudge(
+            "mirror",
+            _mirror_cases,
+            _diagnose_mirror,
+            tiles=(16,),
+            unit="pixels",
+            budget=Budget("each thread take one pixel", at_most={BUSIEST: 8}),
         ),
     ),
     Exercise(
         "P.2",
         "Turn every tile",
-        _explaining(
-            KernelJudge(
-                "turn_tiles",
-                lambda tile: tile_cases(tile, lambda gray, _: _in_each_tile(gray, tile, np.flip)),
-                _diagnose_turn,
-                unit="pixels",
+        KernelJudge(
+            "turn_tiles",
+            tile_cases(_turned, thorough_at=16),
+            _diagnose_turn,
+            tiles=(16, 32),
+            unit="pixels",
+            budget=Budget(
+                "each thread load one pixel into shared memory, wait, and take one from there",
+                at_most={GLOBAL_READS: 1024, REQUESTS: 64},
+                at_least={SHARED_READS: 1024, BARRIERS: 1},
             ),
-            {
-                "shared overflow": "an index outside `tile`. It takes coordinates inside the block "
-                "(`threadIdx`), not inside the image, and its last row is `rows - 1`."
-            },
         ),
     ),
     Exercise(
         "P.3",
         "Count the gray levels",
-        _explaining(
-            KernelJudge(
-                "histogram", _histogram_cases, _diagnose_histogram, tiles=(32,), unit="counts"
+        KernelJudge(
+            "histogram",
+            _histogram_cases,
+            _diagnose_histogram,
+            tiles=(32,),
+            unit="counts",
+            budget=Budget(
+                "all the grid's threads share the pixels, neighbours taking neighbouring ones",
+                at_most={BUSIEST: 400, SECTORS: 16},
             ),
-            {
-                "global overflow": "the loop goes too far. The last pixel is `n - 1`, and the "
-                "index into `counts` is a pixel's value, not its place.",
-                "race": "two threads read the same count, and each writes back one more, so one "
-                "pixel is lost. `atomicAdd` reads and writes in one step.",
-            },
+            tiled=False,
         ),
     ),
 ]
