@@ -14,6 +14,7 @@ from tilelab.exercises import Status
 
 MISTAKES = KERNELS | QUESTIONS  # those of the host code are tested with the simulated runtime
 NUMBERS = sorted([*MISTAKES, *HOST_CODE])
+SLOW = dict.fromkeys(["1.1", "3.2"], pytest.mark.slow)  # P.2 and 3.1 have the same mistakes
 STEPS = {"1.1", "2.1", "3.1", "3.3", "4.1", "5.1", "6.1"}
 
 
@@ -73,7 +74,7 @@ def test_the_printed_solution_is_correct(number):
 @pytest.mark.parametrize(
     ("number", "says", "changes"),
     [
-        pytest.param(number, says, changes, id=f"{number} {says}")
+        pytest.param(number, says, changes, id=f"{number} {says}", marks=SLOW.get(number, ()))
         for number, mistakes in MISTAKES.items()
         for says, *changes in mistakes
     ],

@@ -21,7 +21,7 @@ from tilelab.debug.source import KernelSource
 from tilelab.exercises import Status, kernel
 from tilelab.exercises.verdict import Mistake
 
-QUICK, SLOW = 2, None if os.environ.get("TILELAB_ALL_MUTANTS") else 25
+QUICK, SLOW = 1, None if os.environ.get("TILELAB_ALL_MUTANTS") else 25
 
 # Words of a cause, and the mutants of which it is true. They read `line [old => new] line`.
 FITS = {

@@ -3,6 +3,7 @@
 import math
 import reprlib
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import redirect_stdout
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -53,13 +54,16 @@ class QuestionJudge:
     def compare(self, answer: Any) -> str:
         """Say that `answer` is right, or raise for the first case in which it isn't."""
         cases = self.cases()
-        results = [_result(answer, arguments) for arguments in cases]
+        with redirect_stdout(None):
+            results = [_result(answer, arguments) for arguments in cases]
         cause = only_one(
             cause
             for cause, mistake in {ALWAYS_NONE: lambda *_: None, **self.mistakes}.items()
             if all(map(_same, results, (_result(mistake, arguments) for arguments in cases)))
         )
         for arguments, result in zip(cases, results, strict=True):
+            if not _same(result, self.truth(*arguments)):
+                _result(answer, arguments)  # the verdict shows what this one call prints
             self._expect_truth(answer, arguments, result, cause)
         return f"Right in all {len(cases)} cases."
 
