@@ -1,6 +1,7 @@
 """Judging a function of measured data: first on made-up cases, then on a real measurement."""
 
 import math
+import os
 import reprlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
@@ -54,7 +55,7 @@ class QuestionJudge:
     def compare(self, answer: Any) -> str:
         """Say that `answer` is right, or raise for the first case in which it isn't."""
         cases = self.cases()
-        with redirect_stdout(None):
+        with open(os.devnull, "w", encoding="utf-8") as nowhere, redirect_stdout(nowhere):
             results = [_result(answer, arguments) for arguments in cases]
         cause = only_one(
             cause
