@@ -102,6 +102,19 @@ def test_each_kind_of_access_is_counted_for_each_launch(compiler):
     assert "96 reads, 32 writes" in str(one)
 
 
+def test_a_read_inside_an_index_counts_once(compiler):
+    code = """__global__ void k(const unsigned char* in, int* out) {
+        __shared__ int bins[256], table[16][16];
+        int t = threadIdx.x;
+        bins[t] = table[t / 16][t % 16] = 0;
+        __syncthreads();
+        atomicAdd(&bins[in[t]], 1);
+        out[t] = table[in[t + 256] + in[t + 512]][in[t + 768] / 16];
+    }"""
+    launch = Launch((1,), (256,), (np.zeros(1024, np.uint8), np.zeros(256, np.int32)))
+    assert run_quickly(code, "k", launch).counts[0].global_reads == 4 * 256
+
+
 def test_the_busiest_threads_share():
     alone = "if (t == 0) for (int i = 0; i < 64; i++) out[i] = i;"
     assert run_body(alone).counts[0].busiest_share == 1

@@ -113,7 +113,20 @@ void count_atomic(Region& region, size_t offset, size_t size) {
     add_use(region.writes, offset, size);
 }
 
+// To check the bound in `bins[in[i]]`, g++ reads a const `in[i]` twice. So a read of a const array
+// is not counted again until the next branch, as CUDA's compiler would not make it again.
+const char* const_reads[8];
+int const_read_count;
+
+bool is_repeated(const char* address) {
+    for (int i = 0; i < const_read_count; i++)
+        if (const_reads[i] == address) return true;
+    if (const_read_count < 8) const_reads[const_read_count++] = address;
+    return false;
+}
+
 void count_access(Region& region, size_t offset, size_t size, bool writes, unsigned place) {
+    if (!writes && !region.watched && is_repeated(region.data + offset)) return;
     unsigned char width = (size | 16) & -(size | 16);  // a float3 moves as three floats
     for (size_t at = offset; at < offset + size; at += width) {
         add_step({Word(&region - regions) << 40 | at, (unsigned short)place, width, region.shared, writes});

@@ -71,6 +71,7 @@ void __tsan_func_exit() {
 }
 
 void __sanitizer_cov_trace_pc() {
+    const_read_count = 0;
     if (!current || current->depth >= MAX_FRAMES) return;
     unsigned site = CALL_SITE, &last = current->after[current->depth];
     if (site <= last) count_turn(place_at(last));

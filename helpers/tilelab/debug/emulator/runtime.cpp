@@ -54,6 +54,7 @@ void wait_in(State state) {
     judge_overwrite();
     judge_early_read();
     if (bad_index.count) fail(bad_index.report);
+    const_read_count = 0;
     current->state = state;
     switch_to(scheduler, current->context);
 }
@@ -143,8 +144,8 @@ void release_barrier(const Thread& first) {
         if (thread->state == DONE) {
             if (!reported[EARLY_EXIT])
                 note({EARLY_EXIT, "divergent barrier",
-                      format("At {here}, %s waits at a barrier that %s never reaches: it has "
-                             "returned. Every thread of a block must reach each __syncthreads().",
+                      format("At {here}, %s waits at a barrier that %s never reaches: it returns "
+                             "early or skips it. Every thread of a block must reach each __syncthreads().",
                              full_name_of(first).text, name_of(*thread).text),
                       first.call()});
             continue;
