@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from numbers import Real
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -55,7 +56,7 @@ class QuestionJudge:
     def compare(self, answer: Any) -> str:
         """Say that `answer` is right, or raise for the first case in which it isn't."""
         cases = self.cases()
-        with open(os.devnull, "w", encoding="utf-8") as nowhere, redirect_stdout(nowhere):
+        with Path(os.devnull).open("w", encoding="utf-8") as nowhere, redirect_stdout(nowhere):
             results = [_result(answer, arguments) for arguments in cases]
         cause = only_one(
             cause
