@@ -53,6 +53,7 @@ HOST_CODE = {
         ("2 calls of `work`", "", ("        work()", "        work(); work()")),
         ("negative", "", ("time(start, end)", "time(end, start)")),
         ("never recorded", "", ("start.record()", "")),
+        ("never recorded", "", ("end.record()", "")),
         ("timed 4 calls", "", ("range(repeats)", "range(repeats - 1)")),
         (
             "never read the time",
@@ -65,7 +66,7 @@ HOST_CODE = {
         ("AttributeError", "", ("cp.cuda.MemoryPool()", '"banana"')),
         ("still made 30", "a new pool", ("(pool.malloc)", "(cp.cuda.MemoryPool().malloc)")),
         (
-            "`stages.gray` and `stages.median` don't come from a pool",
+            "`stages.gray`, `stages.median` don't come from a pool",
             "only inside the block",
             ("            medians = stages", "        medians = stages"),
         ),
@@ -157,6 +158,7 @@ HOST_CODE = {
         ("worker 1's stream was held up", "", (SYNC, "[s.synchronize() for s in streams]")),
         ("the default stream was held up", "non_blocking=True", ("non_blocking=True", "")),
         ("default stream was held up", "", after(SYNC, "cp.cuda.Stream.null.synchronize()", 8)),
+        ("an unrelated stream", "`free_all_blocks`", after(SYNC, "pool.free_all_blocks()", 8)),
         ("IndexError", "", ("index % workers", "index")),
         (
             "",

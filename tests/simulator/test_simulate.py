@@ -23,7 +23,7 @@ IMAGES = [make_image("random", 20, 27, seed) for seed in range(4)]
         pytest.param(1, 20, True, False, {"default stream"}, marks=pytest.mark.slow),
         (3, 20, True, False, {"default stream"}),
         pytest.param(4, 0, True, False, {"default stream"}, marks=pytest.mark.slow),
-        (5, 0, False, False, {"default stream"}),
+        pytest.param(5, 0, False, False, {"default stream"}, marks=pytest.mark.slow),
         (6, 0, False, True, set()),
     ],
 )
@@ -38,6 +38,7 @@ def test_each_step_is_right_and_mends_what_it_says(step, allocations, pageable, 
     assert found >= waits and bool(found) == bool(waits)
 
 
+@pytest.mark.slow
 def test_threads_run_alike_every_time():
     first, second = (simulate_step(5, IMAGES, tile=8) for _ in range(2))
     assert first.timeline == second.timeline

@@ -158,14 +158,17 @@ def _test_stopwatch(answer: Any) -> str:
 
     def read(start_event: Any, end_event: Any) -> float:
         start, end = start_event, end_event
-        if not (start.done and end.done):
-            message = "It read the time before the GPU had reached both events."
-            cause = "no wait for the later one. `record` only queues it; `synchronize` waits."
-            raise Mistake(message, cause)
+        reached = start.done and end.done
+        start.synchronize()
+        end.synchronize()
         try:
             ms = elapsed(start, end)
         except cp.cuda.runtime.CUDARuntimeError:
             raise Mistake("One of the two events was never recorded, or has timing off.") from None
+        if not reached:
+            message = "It read the time before the GPU had reached both events."
+            cause = "no wait for the later one. `record` only queues it; `synchronize` waits."
+            raise Mistake(message, cause)
         if ms < -1:
             message = "The time between its events is negative: the second comes before the first."
             raise Mistake(message)

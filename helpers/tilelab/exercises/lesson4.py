@@ -84,7 +84,8 @@ def _test_pooling(answer: Any) -> str:
             "no pool is in use there. An allocator holds only inside the block of "
             "`with using_allocator(pool.malloc)`, and only on the thread that enters it."
         )
-        message = f"The arrays of {' and '.join(unpooled)} don't come from a pool of CuPy's."
+        listed = ", ".join(unpooled)
+        message = f"The arrays of {listed} don't come from a pool of CuPy's."
         raise Mistake(message, cause if all(each == no_pool for each in unpooled.values()) else "")
     if late := len(mallocs) - filling:
         signs = {

@@ -25,7 +25,7 @@ from tilelab.exercises.probing import (
     varied_images,
     wait_for_gpu,
 )
-from tilelab.exercises.verdict import Mistake
+from tilelab.exercises.verdict import Mistake, only_one
 from tilelab.exercises.yours import cub_stages
 from tilelab.steps.catalog import Prepare
 from tilelab.steps.workers import Workers
@@ -49,7 +49,7 @@ class _Pipeline:
         self.workers, self.images, stages = workers, varied_images(), quick_stages()
         # Each thread's streams by address. Keeping them alive keeps their addresses distinct.
         self.streams: dict[str, dict[int, Any]] = defaultdict(dict)
-        self.pooled = True
+        self.pooled, self.names = True, names_in(answer)
         self.before_download: Gate | None = None
         self.downloads = 0
         get = cp.ndarray.get
@@ -138,11 +138,18 @@ def _expect_independence(pipeline: _Pipeline) -> None:
             cause = "no wait for this worker's stream after the download, which is only queued."
             raise Mistake("`process` returned before its medians had arrived.", cause)
     if pipeline.waits_for_stream(0, cp.cuda.Stream(non_blocking=True)):
-        cause = (
-            "a wait for the whole device. Wait for this worker's stream alone."
-            if pipeline.pooled
-            else "arrays from outside a pool. Each cudaFree waits for the whole device."
-        )
+        signs = {
+            "a wait for the whole device. Wait for this worker's stream alone.": (
+                pipeline.names & {"Device", "deviceSynchronize"}
+            ),
+            "arrays from outside a pool. Each cudaFree waits for the whole device.": (
+                not pipeline.pooled
+            ),
+            "`free_all_blocks` calls cudaFree, which waits for the whole device.": (
+                "free_all_blocks" in pipeline.names
+            ),
+        }
+        cause = only_one(cause for cause, seen in signs.items() if seen)
         raise Mistake("While an unrelated stream was held up, a worker stood still.", cause)
     for worker, other in permutations(range(len(streams)), 2):
         if pipeline.waits_for_stream(worker, streams[other]):
