@@ -17,6 +17,8 @@ PACKAGE = Path(__file__).parent
 ROOT = PACKAGE / "_shipped" if (PACKAGE / "_shipped").is_dir() else PACKAGE.parents[1]
 DATA = ROOT / "data"
 NOTEBOOKS = ROOT / "notebooks"
+# A self-contained notebook installs no notebooks, and carries the programs among the data.
+PROGRAMS = (NOTEBOOKS if NOTEBOOKS.is_dir() else DATA) / "programs"
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from tilelab import compat, exercises, kernels, plots, reference, steps
 from tilelab.bench.ladder import measure_ladder, measure_workload
-from tilelab.course import beyond, primer, sweeps
+from tilelab.course import beyond, primer, programs, sweeps
 from tilelab.course.ladder import climb, show_ladder
 from tilelab.course.session import load_ipython_extension, start
 from tilelab.course.upload import chosen_image, fingerprint, upload_button
@@ -50,6 +50,7 @@ __all__ = [
     "plots",
     "primer",
     "profile",
+    "programs",
     "reference",
     "run_kernel",
     "samples",

@@ -1,4 +1,4 @@
-"""TimeBar charts of times: the one way to draw them, and the two charts outside the ladder."""
+"""Bar charts of times: the one way to draw them, and the two charts outside the ladder."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple

@@ -13,7 +13,7 @@ from IPython.display import display
 from tqdm import tqdm
 
 from tilelab import kernels
-from tilelab.files import PACKAGE
+from tilelab.files import PACKAGE, PROGRAMS
 from tilelab.steps.catalog import find
 from tilelab.text import table_text
 
@@ -25,6 +25,9 @@ _TINTS = {"+": "rgba(0,114,178,.20)", "-": "rgba(213,94,0,.20)", " ": "none"}
 
 def read(what: Source) -> tuple[str, str, str]:
     """The name, language and text of `what`, as for `source`. A step starts below its imports."""
+    if isinstance(what, str) and (PROGRAMS / what).is_file():
+        language = "python" if what.endswith(".py") else "cpp"
+        return f"programs/{what}", language, (PROGRAMS / what).read_text(encoding="utf-8")
     if isinstance(what, str):
         return f"kernels/{what}", "cpp", kernels.source(what)
     if isinstance(what, int):
@@ -44,7 +47,7 @@ def source(what: Source, numbered: bool = False) -> None:
     """Show real source code.
 
     Args:
-        what: a kernel's file ("gray.cu"), a step's number (3) or a function.
+        what: a kernel ("gray.cu"), a program ("pipeline.py"), a step's number (3) or a function.
         numbered: whether the lines get numbers.
     """
     name, language, text = read(what)

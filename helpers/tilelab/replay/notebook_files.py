@@ -22,7 +22,7 @@ class DestinationError(TilelabError, ValueError):
 
 def _visible_files(folder: Path) -> list[Path]:
     found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    visible = (path for path in found if not any(part.startswith(".") for part in path.parts))
+    visible = (path for path in found if not any(p.startswith((".", "__")) for p in path.parts))
     return sorted(visible, key=lambda path: (len(path.parts), path))
 
 

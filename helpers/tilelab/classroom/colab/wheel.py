@@ -45,9 +45,10 @@ def _record_line(name: str, content: bytes) -> str:
 
 def pack(wanted: Callable[[Path], bool]) -> bytes:
     """The package, and the files of data/ that are `wanted`. Equal inputs give equal bytes."""
+    folders = {"tilelab/": files.PACKAGE, _DATA: files.DATA, f"{_DATA}programs/": files.PROGRAMS}
     contents = {
         prefix + path.relative_to(folder).as_posix(): path.read_bytes()
-        for prefix, folder in (("tilelab/", files.PACKAGE), (_DATA, files.DATA))
+        for prefix, folder in folders.items()
         for path in _files(folder)
         if folder != files.DATA or wanted(path)
     }

@@ -1,0 +1,69 @@
+"""Building and running the stand-alone programs in `notebooks/programs`."""
+
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tilelab import gpu
+from tilelab.debug.tools import HOW_TO_GET_HEADERS, find_program
+from tilelab.errors import TilelabError, ToolUnavailableError
+from tilelab.files import PROGRAMS
+from tilelab.kernels import cccl_include
+from tilelab.measure.workload import Workload
+from tilelab.plots import show
+
+__all__ = ["build", "run"]
+
+
+@cache
+def _folder() -> TemporaryDirectory[str]:
+    return TemporaryDirectory()
+
+
+def build(source: Path, architecture: int) -> Path:
+    """Compile the file `source` with nvcc for sm_`architecture`, and give the program's path."""
+    if not (nvcc := find_program("nvcc")):
+        raise ToolUnavailableError(f"{source.name} needs nvcc, from CUDA toolkit 12.9 or later.")
+    if not (headers := cccl_include()):
+        raise ToolUnavailableError(f"{source.name} needs newer headers. {HOW_TO_GET_HEADERS}")
+    program = Path(_folder().name, f"{source.stem}_{architecture}_{source.stat().st_mtime_ns}")
+    if not program.exists():
+        options = ["-std=c++17", "-O3", f"-arch=sm_{architecture}", f"-I{headers}"]
+        with show.Progress(1) as progress:
+            progress.begin(f"Compiling {source.name}, for half a minute")
+            done = _call(nvcc, *options, source, "-o", program)
+        if done.returncode:
+            first = "\n".join(done.stdout.splitlines()[:6])
+            raise ToolUnavailableError(
+                f"nvcc could not build {source.name}, which needs CUDA 12.9 or later.\n{first}"
+            )
+    return program
+
+
+def _call(*command: object) -> subprocess.CompletedProcess[str]:
+    words = list(map(str, command))
+    return subprocess.run(
+        words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
+    )
+
+
+def run(name: str, workload: Workload) -> str:
+    """What a stand-alone program prints, after it has checked and timed itself.
+
+    Args:
+        name: "pipeline.py", or "pipeline.cu", which is built first.
+        workload: the number and size of the images. They are random, in tiles of 32.
+    """
+    if not (source := PROGRAMS / name).is_file():
+        raise TilelabError(f'There is no program {name!r}. Choose "pipeline.py" or "pipeline.cu".')
+    gpu.require_gpu(f"Running {name}")
+    major, minor = gpu.capability()
+    command = (
+        [build(source, 10 * major + minor)] if name.endswith(".cu") else [sys.executable, source]
+    )
+    done = _call(*command, workload.images, workload.side)
+    if done.returncode:
+        raise TilelabError(f"{name} failed.\n{done.stdout[-2000:]}")
+    return done.stdout.strip()
