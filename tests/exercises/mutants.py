@@ -68,7 +68,9 @@ class Mutant:
 
     def __str__(self):
         marked = f"[{self.old} => {self.new}]"
-        return f"{self.line[: self.column]}{marked}{self.line[self.column + len(self.old) :]}".strip()
+        return (
+            f"{self.line[: self.column]}{marked}{self.line[self.column + len(self.old) :]}".strip()
+        )
 
 
 def mutants(solution):

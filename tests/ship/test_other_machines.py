@@ -40,6 +40,7 @@ def mounted(tmp_path):
         script = f'mount -t tmpfs -o {options} tmpfs "${variable}" && exec "$@"'
         command = "unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", sys.executable
         hidden = {"CUDA_VISIBLE_DEVICES": "", "CUPY_CACHE_DIR": f"{tmp_path}/.cupy"}
+        hidden["XDG_CACHE_HOME"] = f"{tmp_path}/.cache"  # where the emulator builds
         settings = {"PYTHONPATH": PATHS, variable: str(tmp_path), **hidden}
         return run(*command, *arguments, check=False, **settings)
 
@@ -56,7 +57,7 @@ def mounted(tmp_path):
         ("size=1m", "TMPDIR", ["UNCHECKED", "UNCHECKED"], "is full"),
         ("noexec", "TMPDIR", ["UNCHECKED", "CORRECT"], "mounted noexec"),
         pytest.param(
-            *("ro", "HOME", ["UNCHECKED", "CORRECT"], "CUPY_CACHE_DIR"),
+            *("ro", "HOME", ["CORRECT", "CORRECT"], ""),
             marks=[pytest.mark.nvrtc, pytest.mark.slow],
         ),
     ],
@@ -66,6 +67,7 @@ def test_a_right_kernel_and_function_are_never_blamed(mounted, options, variable
     verdicts = done.stdout.splitlines()
     assert [line.split()[0] for line in verdicts] == statuses, done.stdout + done.stderr
     assert all(cause in line for line in verdicts if line.startswith("UNCHECKED"))
+    assert "not installed" not in done.stdout
 
 
 def test_a_folder_that_fills_up_later_is_named():

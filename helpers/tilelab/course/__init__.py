@@ -5,6 +5,7 @@ from tilelab.bench.ladder import measure_ladder, measure_workload
 from tilelab.course import beyond, primer, programs, sweeps
 from tilelab.course.ladder import climb, show_ladder
 from tilelab.course.session import load_ipython_extension, start
+from tilelab.course.simulating import show_simulation, simulate, simulate_step
 from tilelab.course.upload import chosen_image, fingerprint, upload_button
 from tilelab.debug import Launch, run_kernel
 from tilelab.debug.nsight_compute import kernel_metrics, metrics_table
@@ -57,6 +58,9 @@ __all__ = [
     "show",
     "show_ladder",
     "show_pictures",
+    "show_simulation",
+    "simulate",
+    "simulate_step",
     "size_text",
     "start",
     "steps",

@@ -6,7 +6,7 @@ from typing import Any
 from IPython import get_ipython
 
 from tilelab import gpu
-from tilelab.course import profiling
+from tilelab.course import profiling, simulating
 from tilelab.errors import TilelabError
 from tilelab.exercises import cells
 from tilelab.measure.machine import busy_warning, this_machine
@@ -20,6 +20,7 @@ ASK_THE_DOCTOR = "The command tilelab doctor says more."
 def load_ipython_extension(shell: Any) -> None:
     """`%load_ext tilelab.course` sets up the course's magics in the IPython `shell`."""
     profiling.install(shell)
+    simulating.install(shell)
 
 
 def start(notebook: str) -> None:
