@@ -1,5 +1,8 @@
 """When a measurement ends, however it ends, its GPU, pinned and host memory are free again."""
 
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
 import pytest
 
 from exercises.printed import printed
@@ -8,7 +11,7 @@ from steps.failing import explode, failing, interrupt
 from tilelab import reference, steps
 from tilelab.bench import medians as benchmark
 from tilelab.bench.ladder import measure_workload
-from tilelab.course import climb
+from tilelab.course import Job, climb
 from tilelab.measure.memory import NotEnoughMemoryError
 from tilelab.measure.workload import POST, Workload
 
@@ -96,6 +99,22 @@ def test_a_ladder_with_the_learners_answer():
         assert any(rung.name.startswith("yours") for rung in climb(workload).rungs)
 
     assert_returns_memory(work, times=2)
+
+
+def test_a_job_whose_version_has_a_pool_and_a_thread_of_its_own():
+    import cupy as cp
+
+    def version(numbers):
+        pool, thread = cp.cuda.MemoryPool(), ThreadPoolExecutor(1)
+
+        def work():
+            with cp.cuda.using_allocator(pool.malloc):
+                return cp.asarray(numbers).get()
+
+        return lambda: thread.submit(work).result()
+
+    job = Job(np.ones(32 * MiB, np.uint8), np.copy)
+    assert_returns_memory(lambda: job.measure(version, budget_s=0.05), times=2)
 
 
 def test_the_benchmark():

@@ -100,7 +100,7 @@ def test_running_out_of_memory_gives_sizes_and_the_next_run_works():
     import cupy as cp
 
     greedy = failing(steps.STEPS[4], lambda: cp.cuda.Memory(1 << 46))
-    with pytest.raises(NotEnoughMemoryError, match=r"KiB of images. The GPU has .*iB free"):
+    with pytest.raises(NotEnoughMemoryError, match=r"KiB of input. The GPU has .*iB free"):
         steps.run(greedy, [SMALL] * 2)
     assert_right(4, [SMALL], 32)
 

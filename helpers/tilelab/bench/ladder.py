@@ -133,9 +133,13 @@ def rows(ladder: Ladder) -> list[tuple[str, ...]]:
 
 
 def remarks(ladder: Ladder) -> list[str]:
-    """A sentence for each step that gained nothing, with the reason."""
+    """A sentence for each step that gained nothing, with the reason.
+
+    The profiled step is never meant to gain, so that is said only where it is the last one.
+    """
     return [
         f"Step {rung.step} gains nothing in this run: {STEPS[rung.step].why_no_gain}."
         for rung in ladder.steps
         if rung.step and (before := ladder.before(rung)) and not rung.beats(before)
+        if rung is ladder.steps[-1] or not STEPS[rung.step].slow_kernel
     ]

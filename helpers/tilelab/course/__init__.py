@@ -1,8 +1,11 @@
 """All that a notebook needs, from one import: `from tilelab.course import start, climb, ...`."""
 
 from tilelab import compat, exercises, kernels, plots, reference, steps
+from tilelab.bench.job import Job
+from tilelab.bench.job_sweep import JobSweep, sweep_job
 from tilelab.bench.ladder import measure_ladder, measure_workload
 from tilelab.course import beyond, primer, programs, sweeps
+from tilelab.course.jobs import review
 from tilelab.course.ladder import climb, show_ladder
 from tilelab.course.session import load_ipython_extension, start
 from tilelab.course.simulating import show_simulation, simulate, simulate_step
@@ -15,6 +18,7 @@ from tilelab.images import make_image, photo, planar
 from tilelab.kernels import device_transform
 from tilelab.measure.ceilings import device_copy_gbps, pinned_upload_gbps
 from tilelab.measure.memory import pinned_size, size_text
+from tilelab.measure.results import Ladder
 from tilelab.measure.timeline import profile
 from tilelab.measure.timing import time_gpu, time_text
 from tilelab.measure.workload import POST, Workload
@@ -24,6 +28,9 @@ from tilelab.replay import measurements as samples
 from tilelab.steps import Step
 
 __all__ = [
+    "Job",
+    "JobSweep",
+    "Ladder",
     "Launch",
     "POST",
     "Step",
@@ -53,6 +60,7 @@ __all__ = [
     "profile",
     "programs",
     "reference",
+    "review",
     "run_kernel",
     "samples",
     "show",
@@ -64,6 +72,7 @@ __all__ = [
     "size_text",
     "start",
     "steps",
+    "sweep_job",
     "sweeps",
     "tile_medians",
     "time_gpu",

@@ -48,4 +48,5 @@ def show_ladder(ladder: Ladder) -> None:
         show.warning(f"{ladder.note}. Not measured on this machine.")
     display(plots.ladder_plot(ladder))
     show.table(HEADER, rows(ladder))
-    show.note("\n".join(["Every timed run equalled the reference exactly.", *remarks(ladder)]))
+    checked = "equalled the reference exactly" if ladder.steps else "matched the reference"
+    show.note("\n".join([f"Every timed run {checked}.", *remarks(ladder)]))

@@ -82,7 +82,7 @@ def enough_memory(purpose: str, nbytes: int) -> Iterator[None]:
             raise
         free, total = cp.cuda.runtime.memGetInfo()
         raise NotEnoughMemoryError(
-            f"{purpose} ran out of GPU or pinned memory on {size_text(nbytes)} of images. "
+            f"{purpose} ran out of GPU or pinned memory on {size_text(nbytes)} of input. "
             f"The GPU has {size_text(free)} free of {size_text(total)}, and the host "
             f"{size_text(free_host_bytes())}. {WHAT_TO_DO}"
         ) from None

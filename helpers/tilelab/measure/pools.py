@@ -8,7 +8,7 @@ import ctypes
 import gc
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar
 
 from tilelab.errors import TilelabError
@@ -35,6 +35,32 @@ class Pools:
         hook.name, hook.malloc_postprocess = f"tilelab {id(self)}", note
         with hook:
             yield
+
+    def find_all(self) -> None:
+        """Note every pool that is alive now, on whichever thread it is used."""
+        import cupy as cp
+
+        self.seen.update(each for each in gc.get_objects() if type(each) is cp.cuda.MemoryPool)
+
+    def while_new_ones_appear(self, run: Callable[[Any], T]) -> Callable[[], T]:
+        """`run`, which is given a `call(function, *args)` to use on each of its threads.
+
+        `call` watches for pools. That costs time, so it stops once a run shows no new one.
+        """
+        watch = True
+
+        def call(function: Callable[..., Any], *args: Any) -> Any:
+            with self.watching() if watch else nullcontext():
+                return function(*args)
+
+        def each_run() -> T:
+            nonlocal watch
+            known = len(self.seen)
+            result = run(call)
+            watch = len(self.seen) > known
+            return result
+
+        return each_run
 
     def empty(self) -> None:
         import cupy as cp

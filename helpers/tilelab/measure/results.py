@@ -83,23 +83,27 @@ class Ladder:
         return self.rungs[0].timing.ms / rung.timing.ms
 
     def before(self, rung: Measurement) -> Measurement | None:
-        """The step that `rung` builds on."""
-        steps = self.steps
+        """The step that `rung` builds on. Among a job's own versions, that is the last one."""
+        steps = self.steps or list(self.rungs)
         return steps[steps.index(rung) - 1] if rung in steps[1:] else None
 
-    def save(self, path: str | Path) -> None:
+    def to_dict(self) -> dict[str, Any]:
         body = asdict(self)
         del body["note"]
         for rung in body["rungs"]:
             del rung["timeline"]
-        save_json(path, "ladder", VERSION, body)
+        return body
+
+    def save(self, path: str | Path) -> None:
+        """Write it to the file `path`, as JSON that `Ladder.load` reads."""
+        save_json(path, "ladder", VERSION, self.to_dict())
 
     @classmethod
     def load(cls, path: str | Path) -> "Ladder":
-        return load_json(path, "ladder", VERSION, cls._parse)
+        return load_json(path, "ladder", VERSION, cls.from_dict)
 
     @classmethod
-    def _parse(cls, stored: dict[str, Any]) -> "Ladder":
+    def from_dict(cls, stored: dict[str, Any]) -> "Ladder":
         rungs = [
             Measurement(**r | {"timing": Timing.from_dict(r["timing"])}) for r in stored["rungs"]
         ]

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Any, overload
+from typing import Any, TypeVar, overload
 
 from tilelab.errors import NoGpuError
 from tilelab.gpu import require_gpu
@@ -25,6 +25,7 @@ __all__ = [
     "why_no_profiler",
 ]
 
+T = TypeVar("T")
 _one_at_a_time = threading.Lock()
 
 
@@ -112,6 +113,22 @@ def profile(run: Any = ..., label: str = "") -> Timeline | AbstractContextManage
     with _profiling(label) as result:
         run()
     return result.timeline
+
+
+def typical_profile(
+    run: Callable[[], T], check: Callable[[T], object], label: str, budget_s: float = 0.4
+) -> Timeline:
+    """Profile up to six runs, `check` each result, and give the middle one by its length.
+
+    The first run fills pools and starts threads, so it counts only if it spends all `budget_s`.
+    """
+    traces: list[Timeline] = []
+    results: list[T] = []
+    while len(traces) < 6 and sum(each.total_ms for each in traces) < budget_s * 1000:
+        traces.append(profile(lambda: results.append(run()), label))
+        check(results.pop())
+    steady = sorted(traces[1:] or traces, key=lambda each: each.total_ms)
+    return steady[len(steady) // 2]
 
 
 def why_no_profiler() -> str | None:

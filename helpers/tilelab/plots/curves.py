@@ -1,12 +1,21 @@
 """Curves of a few measurements."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import cycle
+from typing import Any
+
+import numpy as np
 
 from tilelab.measure.machine import this_machine
 from tilelab.measure.memory import size_text
-from tilelab.measure.results import uses_to_repay
+from tilelab.measure.results import Ladder, uses_to_repay
+from tilelab.measure.timing import time_text
 from tilelab.measure.transfers import Pinning
 from tilelab.plots import style
+
+
+def _in_words(curves: Mapping[str, Sequence[float]], text: Callable[[float], str]) -> str:
+    return "\n".join(f"{name}: {', '.join(map(text, values))}" for name, values in curves.items())
 
 
 def against_size(
@@ -24,6 +33,7 @@ def against_size(
     axes = figure.subplots()
     for (name, values), marker in zip(curves.items(), "os^Dv", strict=False):
         axes.plot(sizes, values, marker=marker, label=name)
+    figure.in_words = _in_words(curves, time_text if unit == "ms" else lambda v: f"{v:.3g} {unit}")
     axes.set_xscale("log", base=2)
     axes.set_xticks(sizes, [size_text(size) for size in sizes])
     axes.set(title=title, xlabel="size (log scale)")
@@ -36,6 +46,29 @@ def against_size(
     legend = axes.legend(axes.get_lines(), curves, frameon=False)
     style.as_typed(axes.title, axes.yaxis.label, *legend.get_texts())
     style.caption(figure, str(this_machine()))
+    return figure
+
+
+def against_parameter(name: str, ladders: Mapping[Any, Ladder | None], note: str) -> style.Figure:
+    """Each version's time in `ladders`, which are by the value of the parameter `name`."""
+    found = [ladder for ladder in ladders.values() if ladder]
+    times = [{rung.label: rung for rung in each.rungs} if each else {} for each in ladders.values()]
+    figure = style.figure(8, 3.8)
+    axes, labels = figure.subplots(), list(dict.fromkeys(label for at in times for label in at))
+    curves = {}
+    for label, marker in zip(labels, cycle("os^Dv")):
+        rungs = (at.get(label) for at in times)
+        rows = [(each.ms, each.low_ms, each.high_ms) if each else [np.nan] * 3 for each in rungs]
+        ms, low, high = np.transpose(rows)
+        axes.errorbar(range(len(ms)), ms, (ms - low, high - ms), marker=marker)
+        curves[label] = ms
+    figure.in_words = _in_words(curves, lambda ms: "none" if np.isnan(ms) else time_text(ms))
+    axes.set_xticks(range(len(ladders)), [f"{v:,}" if type(v) is int else str(v) for v in ladders])
+    axes.set(title=note, xlabel=name, ylabel="time (log scale)")
+    style.time_axis(axes.yaxis)
+    legend = axes.legend(axes.containers, labels, frameon=False)
+    style.as_typed(axes.title, axes.xaxis.label, *axes.get_xticklabels(), *legend.get_texts())
+    style.caption(figure, f"{found[0].machine} · whiskers: middle half of the runs")
     return figure
 
 

@@ -30,7 +30,8 @@ def ladder_plot(ladder: Ladder) -> style.Figure:
     first = ladder.rungs[0]
 
     def bar(rung: Measurement) -> TimeBar:
-        look = {"color": STEPS[rung.step].colour if rung.step in STEPS else style.GRAY}
+        other = style.GRAY if ladder.steps else style.BLUE
+        look = {"color": STEPS[rung.step].colour if rung.step in STEPS else other}
         if rung.name.startswith(YOURS):
             look = {"facecolor": "white", "edgecolor": style.INK, "hatch": "///"}
         speedup, ends = ladder.speedup(rung), (first.ms / rung.high_ms, first.ms / rung.low_ms)

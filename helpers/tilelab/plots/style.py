@@ -23,6 +23,8 @@ KIND_COLOURS = {KERNELS: BLUE, COPIES: ORANGE, ALLOCATION: PURPLE, OTHER: "#dddd
 class Figure(PlainFigure):
     """A figure that shows itself in a notebook. Pyplot never sees it, so it is freed as usual."""
 
+    in_words = ""  # its values, for those who can't see the picture
+
     def png(self) -> bytes:
         file = BytesIO()
         self.savefig(file, format="png", facecolor="white", metadata={"Software": None})
@@ -35,7 +37,8 @@ class Figure(PlainFigure):
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
         titles = [self.get_suptitle(), *(axes.get_title() for axes in self.axes)]
-        return {"image/png": self.png(), "text/plain": f"Figure: {'; '.join(filter(None, titles))}"}
+        text = f"Figure: {'; '.join(filter(None, titles))}\n{self.in_words}"
+        return {"image/png": self.png(), "text/plain": text.strip()}
 
 
 def figure(width: float = 8, height: float = 4) -> Figure:

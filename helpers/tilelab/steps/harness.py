@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -13,7 +14,7 @@ from tilelab.images import make_image
 from tilelab.measure.memory import enough_memory, require_gpu_memory, require_host_memory, size_text
 from tilelab.measure.pools import Pools, returning_memory
 from tilelab.measure.results import Measurement
-from tilelab.measure.timeline import Timeline, trace
+from tilelab.measure.timeline import Timeline, typical_profile
 from tilelab.measure.timing import time_gpu
 from tilelab.measure.workload import WorkloadError, require_count, require_tile_width
 from tilelab.steps import launches
@@ -65,21 +66,13 @@ def _with_prepared(
     def work(pools: Pools) -> T:
         with pools.watching():
             process = step.prepare(pieces, tile, workers)
-        watch = True
 
-        def watched(index: int) -> np.ndarray:
-            with pools.watching():
-                return process(index)
-
-        def run_all() -> list[np.ndarray]:
-            nonlocal watch
-            known = len(pools.seen)
-            results = iter(threads.map(watched if watch else process, len(pieces)))
-            watch = len(pools.seen) > known  # it costs time, so stop once a run shows no new pool
+        def run_all(call: Callable[..., np.ndarray]) -> list[np.ndarray]:
+            results = iter(threads.map(partial(call, process), len(pieces)))
             return [launches.join(rows, results) for rows in cuts]
 
         with closing(Workers(workers, cp.cuda.Device().use)) as threads:
-            return use(run_all)
+            return use(pools.while_new_ones_appear(run_all))
 
     with enough_memory(step.label, sum(image.nbytes for image in images)):
         return returning_memory(work)
@@ -163,14 +156,5 @@ def timeline(
     label = f"Step {step.number}: {step.label}" if step.number else step.label
     run(step, [make_image("random", 2, 2)], tile)
 
-    def typical(run_all: RunAll) -> Timeline:
-        # The first run fills pools and starts threads. Of the rest, show the middle one.
-        traces: list[Timeline] = []
-        results: list[Images] = []
-        while len(traces) < 6 and sum(each.total_ms for each in traces) < budget_s * 1000:
-            traces.append(trace(lambda: results.append(run_all()), label))
-            check(results.pop())
-        steady = sorted(traces[1:] or traces, key=lambda each: each.total_ms)
-        return steady[len(steady) // 2]
-
+    typical = partial(typical_profile, check=check, label=label, budget_s=budget_s)
     return _with_prepared(step, images, tile, workers, typical)

@@ -1,0 +1,87 @@
+"""Showing how the versions of a job compare: measured on a GPU, and else simulated."""
+
+from collections.abc import Callable, Mapping
+
+from IPython.display import display
+
+from tilelab import gpu
+from tilelab.bench.job import Job, Version, named
+from tilelab.course.ladder import show_ladder
+from tilelab.debug.simulator import Simulation
+from tilelab.errors import ToolUnavailableError
+from tilelab.measure.memory import size_text
+from tilelab.measure.results import Ladder
+from tilelab.measure.spans import TO_DEVICE, TO_HOST
+from tilelab.plots import show, timeline_plot
+
+
+def _moved(direction: str) -> Callable[[Simulation], str]:
+    def total(run: Simulation) -> str:
+        spans = run.timeline.spans if run.timeline else ()
+        copies = (s for s in spans if s.on_gpu and s.details.get("direction") == direction)
+        return size_text(sum(span.details["bytes"] for span in copies))
+
+    return total
+
+
+COUNTS: dict[str, Callable[[Simulation], object]] = {
+    "uploaded": _moved(TO_DEVICE),
+    "downloaded": _moved(TO_HOST),
+    "of those, pageable": lambda run: size_text(run.counts.pageable_bytes),
+    "cudaMalloc calls": lambda run: run.counts.allocations,
+    "pinned allocations": lambda run: run.counts.pinned_allocations,
+    "host waits": lambda run: run.counts.host_waits,
+    "kernels": lambda run: run.counts.kernels,
+    "copies that may overlap a kernel": lambda run: (
+        f"{run.counts.overlapping_copies} of {run.counts.copies}"
+    ),
+}
+
+
+def _show_simulated(job: Job, versions: Mapping[str, Version]) -> None:
+    right = {}
+    with show.Progress(len(versions)) as progress:
+        for label, version in versions.items():
+            progress.begin(f"Simulating “{label}”")
+            if (run := job.simulate(version, label)).ok:
+                right[label] = run
+            else:
+                reasons = [run.message, *(f"Race: {race}" for race in run.races)]
+                show.warning("\n".join([f"“{label}”, simulated:", *filter(None, reasons)]))
+    if not right:
+        return
+    names = ", ".join(f"“{label}”" for label in right)
+    show.note(f"Simulated, so there are counts and no times. Right, and free of races: {names}.")
+    rows = ([name, *map(count, right.values())] for name, count in COUNTS.items())
+    small = "" if job.small is None else ", on the small inputs"
+    show.table([f"in one warm run{small}", *right], rows)
+    *_, (label, last) = right.items()
+    for wait in last.waits:
+        print(f"Hidden wait in “{label}”: {wait}")
+    timelines = [run.timeline for run in right.values() if run.timeline]
+    display(timeline_plot(*timelines[-2:], details=False))
+
+
+def review(job: Job, versions: Mapping[str, Version], simulated: bool = False) -> Ladder | None:
+    """Check and compare the versions of a job, and draw the timelines of the last two.
+
+    With a GPU this shows and returns their ladder. Without one it shows what the simulated
+    runtime finds and counts, and returns None.
+
+    Args:
+        job: the inputs and the reference.
+        versions: functions by name, the oldest first. `help(Job)` says what they take and give.
+        simulated: whether to simulate even with a GPU, which finds races that a GPU forgives.
+    """
+    versions = named(versions)
+    if simulated or not gpu.has_gpu():
+        _show_simulated(job, versions)
+        return None
+    ladder = job.ladder(versions)
+    show_ladder(ladder)
+    try:
+        last_two = [rung.label for rung in ladder.rungs[-2:]]
+        display(timeline_plot(*(job.timeline(versions[label], label) for label in last_two)))
+    except ToolUnavailableError as error:
+        show.warning(f"No timeline. {error}")
+    return ladder
