@@ -11,6 +11,9 @@ REFILL, SEND = "buffer[: len(piece)] = piece", "send(buffer[: len(piece)], offse
 SYNC = "stream.synchronize()"
 NEW_STREAM = "cp.cuda.Stream(non_blocking=True)"
 WAIT = "        kernels.wait_event(copies.record())\n"
+BATCH = "for index in range(len(images)):"
+STREAMS = f"streams = [{NEW_STREAM} for _ in range(3)]"
+DOWNLOAD = "medians.get(out=results[index], blocking=False)"
 LOOP = "    for index in range(count):\n"
 
 
@@ -190,6 +193,39 @@ HOST_CODE = {
         ("never called `compute(0)`", "", ("compute(index)", "compute")),
         ("AttributeError", "", ("wait_event", "wait_for")),
     ],
+    "6.4": [
+        ("No upload ran at the same time", "one stream", ("streams[index % 3]", "streams[0]")),
+        (
+            "No upload ran at the same time",
+            "",
+            after(DOWNLOAD, "streams[index % 3].synchronize()", 16),
+        ),
+        ("Some of its uploads use pageable", "", (".set(pinned[index])", ".set(images[index])")),
+        (
+            "its downloads use pageable",
+            "",
+            ("empty_pinned((rows", "np.empty((rows"),
+            ("cupyx.np", "np"),
+        ),
+        ("still called cudaMalloc 18 times and cudaFree", "", ("(pool.malloc)", "(None)")),
+        ("still called cudaMalloc", "a new pool", before(BATCH, "pool = cp.cuda.MemoryPool()", 8)),
+        ("still called cudaMalloc", "new streams", before(BATCH, STREAMS, 8)),
+        (
+            "medians wrong",
+            "",
+            ("planes[0], planes[1], planes[2]", "planes[2], planes[1], planes[0]"),
+        ),
+        ("", "", (SYNC, "pass")),
+        ("", "", ("in streams:", "in streams[:2]:")),
+        ("not a list of 6", "", ("return results", "return results[0]")),
+        ("not the function `run`", "", ("return run", "return run()")),
+        ("medians wrong", "", ("return run", "run()\n    return lambda: results")),
+        (
+            "uploaded 0 bytes",
+            "",
+            ("return run", "run()\n    return lambda: [r.copy() for r in results]"),
+        ),
+    ],
 }
 
 ALSO_RIGHT = {
@@ -256,5 +292,24 @@ ALSO_RIGHT = {
             ("kernels):\n", "kernels):\n    import cupy\n    event = cupy.cuda.Event()\n"),
             ("copies.record()", "copies.record(event)"),
         ],
+    ],
+    "6.4": [
+        [  # a thread for each stream
+            (BATCH, "def process(index):"),
+            after(DOWNLOAD, "streams[index % 3].synchronize()", 16),
+            before("for stream in", "list(threads.map(process, range(len(images))))", 8),
+            after(STREAMS, "threads = ThreadPoolExecutor(3)", 4),
+            after("import numpy as np", "from concurrent.futures import ThreadPoolExecutor", 4),
+        ],
+        [  # a conveyor, with an event for each image
+            ("streams[index % 3]", "streams[0]"),
+            ("planes = cp.empty((3, height, width), np.uint8)", "planes = kept[index]"),
+            (".set(pinned[index])", ".set(pinned[index], streams[1])"),
+            after("streams[1])", "streams[0].wait_event(streams[1].record())", 16),
+            after(STREAMS, "kept = [cp.empty_like(image) for image in images]", 4),
+        ],
+        [("MemoryPool()", "MemoryAsyncPool()")],
+        [(", cp.cuda.using_allocator(pool.malloc)", "")],
+        [before("planes.set", "pinned[index][...] = images[index]", 16)],
     ],
 }

@@ -59,6 +59,23 @@ def test_durations_come_from_the_recorded_rates():
     assert rates.machine.gpu.startswith("NVIDIA")
 
 
+def test_arrays_of_every_kind_come_back_as_numpys():
+    def halve(values):
+        import cupy as cp
+        import cupyx
+
+        code = 'extern "C" __global__ void k(float* a, float by) { a[threadIdx.x] *= by; }'
+        on_gpu = cp.asarray(values, dtype=cp.float32)
+        cp.RawKernel(code, "k")((1,), (values.size,), (on_gpu, cp.float32(0.5)))
+        pinned = on_gpu.get(out=cupyx.empty_like_pinned(on_gpu))
+        np.testing.assert_allclose(pinned, values / 2)
+        return on_gpu, pinned, on_gpu.get()
+
+    simulation = simulate(halve, np.arange(3.0))
+    assert simulation.ok, str(simulation)
+    assert [(type(a), a.tolist()) for a in simulation.value] == [(np.ndarray, [0, 0.5, 1])] * 3
+
+
 @pytest.fixture
 def cell(capsys):
     shell = InteractiveShell.instance()

@@ -25,7 +25,7 @@ HARMLESS = "down: (pool|streams) = "  # past a blank line
 
 
 def slips():
-    for number in HOST_CODE:
+    for number in [each for each in HOST_CODE if each != "6.4"]:  # its lines are all the learner's
         lines, given = printed(number).solution.splitlines(), printed(number).blank.splitlines()
         for n, line in enumerate(lines):
             above, below, indent = lines[:n], lines[n + 1 :], re.match(" *", line)[0]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, redirect_stdout, suppress
 from dataclasses import dataclass, replace
 from traceback import walk_tb
-from typing import Any, Literal
+from typing import Any
 
 from tilelab import gpu
 from tilelab.debug.child import run_python, start_clock
@@ -12,15 +12,16 @@ from tilelab.debug.simulator import Simulation
 from tilelab.debug.simulator.lines import innermost
 from tilelab.debug.simulator.run import describe
 from tilelab.debug.simulator.sending import CANNOT_TRAVEL, Packed, Printed, pack, unpack
+from tilelab.errors import ToolUnavailableError
 from tilelab.exercises import probing
 from tilelab.exercises.verdict import COMPARE, Count, Mistake, Status, Verdict
-from tilelab.measure.timeline import profile, watch_ranges
+from tilelab.measure.timeline import watch_ranges
 
 GPU_LIMIT_S = 30.0  # of CPU time, compiling the stages included
 CPU_LIMIT_S = 5.0
 PRINTED_LIMIT = 1500  # characters
 SIMULATED = "the simulated runtime, with its kernels on the CPU emulator"
-TITLE, RACE = "Your answer", "Race: "
+RACE = "Race: "
 
 
 @dataclass(frozen=True)
@@ -38,33 +39,42 @@ class HostJudge:
     instrument: Callable[[], None] | None = None
     sample: Callable[[Any], Callable[[], object]] | None = None
     may_race: bool = False
+    limit_s: float = GPU_LIMIT_S
 
     def __call__(self, answer: Any) -> Verdict:
+        if not self.needs_gpu:
+            return self._run(answer, simulated=False, limit_s=CPU_LIMIT_S)
+        if not gpu.has_gpu():
+            return self.simulate(answer)
+        verdict = self._run(answer, simulated=False, limit_s=self.limit_s)
+        if self.may_race and verdict.label:
+            second = replace(self, sample=None).simulate(answer)
+            if RACE in second.log:
+                ran_on = f"{verdict.ran_on}. The race was found on the simulated runtime."
+                message = second.message if verdict.passed else verdict.message
+                verdict = replace(verdict, status=Status.WRONG, message=message)
+                return replace(verdict, log=second.log, ran_on=ran_on)
+        return verdict
+
+    def simulate(self, answer: Any) -> Verdict:
+        """The simulated runtime's verdict, whether or not there is a GPU."""
+        return self._run(answer, simulated=True, limit_s=self.limit_s)
+
+    def _run(self, answer: Any, simulated: bool, limit_s: float) -> Verdict:
         if not callable(answer):
             return Verdict(Status.WRONG, "Give the function itself, without calling it.")
         try:
-            packed = pack(answer), pack(self)
+            packed = pack(answer)
         except CANNOT_TRAVEL as error:
             message = f"Your answer can't be sent to the process that checks it ({error})."
             advice = "Make that inside the function, as you must any pool, stream or lock."
             return Verdict(Status.WRONG, f"{message} {advice}")
-        if not self.needs_gpu:
-            return _in_a_child(*packed, simulated=False, limit_s=CPU_LIMIT_S)
-        if not gpu.has_gpu():
-            return _labelled(_in_a_child(*packed, True, GPU_LIMIT_S), "simulated", SIMULATED)
-        verdict = _labelled(_in_a_child(*packed, False, GPU_LIMIT_S), "live", gpu.name())
-        if self.may_race and verdict.status in (Status.CORRECT, Status.WRONG):
-            second = _in_a_child(packed[0], pack(replace(self, sample=None)), True, GPU_LIMIT_S)
-            if RACE in second.log:
-                ran_on = f"{verdict.ran_on}. The race was found on the simulated runtime."
-                verdict = replace(second if verdict.passed else verdict, log=second.log)
-                return _labelled(verdict, "live", ran_on)
-        return verdict
-
-
-def _labelled(verdict: Verdict, label: Literal["live", "simulated"], ran_on: str) -> Verdict:
-    ran = verdict.status in (Status.CORRECT, Status.WRONG)
-    return replace(verdict, label=label, ran_on=ran_on) if ran else verdict
+        verdict = _in_a_child(packed, pack(self), simulated, limit_s)
+        if not self.needs_gpu or verdict.status not in (Status.CORRECT, Status.WRONG):
+            return verdict
+        if simulated:
+            return replace(verdict, label="simulated", ran_on=SIMULATED)
+        return replace(verdict, label="live", ran_on=gpu.name())
 
 
 def _in_a_child(answer: Packed, judge: Packed, simulated: bool, limit_s: float) -> Verdict:
@@ -107,8 +117,10 @@ def _judge(packed_answer: Packed, packed_judge: Packed, simulated: bool) -> Verd
             # A wrong answer may not survive another run, and a GPU may refuse to be profiled.
             with redirect_stdout(Printed(0)), suppress(Exception):
                 probing.wait_for_gpu()
-                run = judge.sample(unpack(packed_answer))
-                verdict = (_with_simulation if simulated else _with_profile)(verdict, run)
+                timeline = probing.timeline_of(judge.sample(unpack(packed_answer)))
+                verdict = replace(
+                    _with_counts(verdict) if simulated else verdict, timeline=timeline
+                )
     return _with_output(verdict, printed.getvalue())
 
 
@@ -118,6 +130,8 @@ def _with_output(verdict: Verdict, printed: str) -> Verdict:
 
 
 def _raised(error: BaseException) -> Verdict:
+    if isinstance(error, ToolUnavailableError):
+        return Verdict(Status.UNCHECKED, str(error))
     ending = describe(error)
     if ending.status == "unavailable":
         return Verdict(Status.UNCHECKED, ending.message)
@@ -141,21 +155,10 @@ def _with_races(verdict: Verdict) -> Verdict:
     return replace(verdict, log="\n".join(f"{RACE}{each}" for each in races[:2]))
 
 
-def _with_profile(verdict: Verdict, run: Callable[[], object]) -> Verdict:
-    return replace(verdict, timeline=profile(run, TITLE))
-
-
-def _with_simulation(verdict: Verdict, run: Callable[[], object]) -> Verdict:
-    import cupyx.profiler
-
+def _with_counts(verdict: Verdict) -> Verdict:
     from tilelab.debug.simulator.device import device
 
-    device.finish()
-    device.scale = probing.ENLARGED**2
-    with cupyx.profiler.profile():
-        run()
-    device.finish()
-    found = Simulation("ok", **device.report(TITLE))
+    found = Simulation("ok", **device.report(""))
     counts = found.counts
     rows = {
         "cudaMalloc calls": f"{counts.allocations:,}",
@@ -167,7 +170,6 @@ def _with_simulation(verdict: Verdict, run: Callable[[], object]) -> Verdict:
     return replace(
         verdict,
         log="\n".join([verdict.log, *waits]).strip(),
-        timeline=found.timeline,
         counts=tuple(Count(*row) for row in rows.items()),
         counts_title="In the run that is drawn, by the simulated runtime's count:",
     )

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from tilelab.exercises.arithmetic import OVERLAP
+from tilelab.exercises.blank_page import BLANK_PAGE
 from tilelab.exercises.exercise import Exercise
 from tilelab.exercises.host import HostJudge
 from tilelab.exercises.probing import (
@@ -276,4 +277,5 @@ EXERCISES = [
         HostJudge(_test_events, sample=_sample_events, may_race=True),
     ),
     OVERLAP,
+    BLANK_PAGE,
 ]

@@ -1,7 +1,7 @@
 """What the judges of host code share: test images, a verdict on results, and a gate."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -11,9 +11,11 @@ from tilelab import gpu, reference
 from tilelab.exercises.exercise import code_of
 from tilelab.exercises.verdict import Mistake
 from tilelab.images import make_image
+from tilelab.measure.timeline import Timeline, profile
 
 TILE = 8  # small, so that the serial kernel is quick both to compile and to run
 ENLARGED = 20  # how much wider and taller a drawn image is than one that the emulator can afford
+TITLE = "Your answer"
 LIMIT_S = 3.0
 WATCHDOG_LIMIT_S = 0.8  # a GPU that drives a display ends a launch after about 2 s
 
@@ -52,6 +54,22 @@ def drawn_images(count: int) -> list[np.ndarray]:
     return [make_image("random", 32 * times, 48 * times)] * count
 
 
+def timeline_of(run: Callable[[], object]) -> Timeline:
+    """The profiler's timeline of `run()`, or the simulated one."""
+    if not is_simulated():
+        return profile(run, TITLE)
+    import cupyx.profiler
+
+    from tilelab.debug.simulator.device import device
+
+    device.finish()
+    device.scale = ENLARGED**2
+    with cupyx.profiler.profile():
+        run()
+    device.finish()
+    return device.report(TITLE)["timeline"]
+
+
 def names_in(answer: Any) -> set[str]:
     """The modules, functions and attributes that an answer's code mentions."""
     return {name for code in code_of(answer) for name in code.co_names}
@@ -67,10 +85,10 @@ def quick_stages() -> Any:
     return stages
 
 
-def expect_medians(results: Sequence[Any], images: Sequence[np.ndarray]) -> None:
+def expect_medians(results: Sequence[Any], images: Sequence[np.ndarray], tile: int = TILE) -> None:
     """Raise a Mistake unless `results` are the medians of `images`, on the host."""
     for index, (result, image) in enumerate(zip(results, images, strict=True)):
-        expected = reference.pipeline(image, TILE)
+        expected = reference.pipeline(image, tile)
         if not isinstance(result, np.ndarray):
             raise Mistake(f"Image {index} gave {kind_of(result)}, not a NumPy array of medians.")
         if result.shape != expected.shape:
@@ -78,7 +96,7 @@ def expect_medians(results: Sequence[Any], images: Sequence[np.ndarray]) -> None
         if wrong := np.count_nonzero(result != expected):
             from tilelab.plots.differences import differences
 
-            picture = differences(reference.to_gray(image), expected, result, TILE)
+            picture = differences(reference.to_gray(image), expected, result, tile)
             message = f"Image {index} has {wrong} of its {expected.size} medians wrong."
             raise Mistake(message, picture=picture)
 
