@@ -49,7 +49,7 @@ class _Session:
             self.replay("that tool")
             self.replayed = error
             return
-        if isinstance(error, NameError) and self.lineage.set_on_gpu(error.name):
+        if isinstance(error, NameError) and self.lineage.set_on_gpu(error.name or ""):
             if gpu.has_gpu():
                 why = "Run that cell first. If it showed a recording, it set no variables."
             else:

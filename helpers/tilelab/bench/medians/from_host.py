@@ -90,8 +90,8 @@ def _small(ceilings: Ceilings) -> Iterator[Comparison]:
         yield Comparison(section, kind, timing, timing.ms / floor_ms, "x", "the bus floor")
     # Here step 6's threads only fight over the GIL, so it also gets a chance with one.
     for work, workers in ("step 6", 3), ("step 6 on one thread", 1):
-        timing = steps.measure(6, images, workers=workers, expected=expected).timing
+        step = steps.measure(6, images, workers=workers, expected=expected)
         for kind, ours in times.items():
             # Step 6 pins its images outside the timer, so pageable input starts with a handicap.
             target = ("at least", 3) if workers == 3 or kind == "pinned" else None
-            yield Comparison(section, work, timing, timing.ms / ours.ms, "x", kind, target)
+            yield Comparison(section, work, step.timing, step.ms / ours.ms, "x", kind, target)

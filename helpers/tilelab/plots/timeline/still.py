@@ -5,7 +5,6 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
-from matplotlib.figure import FigureBase
 from matplotlib.patches import Patch
 from matplotlib.transforms import BboxTransformTo, blended_transform_factory
 
@@ -17,7 +16,8 @@ FINEST = 1 / 1500  # of the time axis: finer than a pixel
 LETTER_INCHES = 0.072
 
 
-def draw(figure: FigureBase, layout: Layout) -> None:
+def draw(figure: Any, layout: Layout) -> None:
+    """Draw `layout` in `figure`, a Matplotlib figure or subfigure."""
     axes = figure.subplots()
     inches = figure.bbox.width / figure.dpi - 1.9  # what the lanes' names leave
     letter_ms = layout.total_ms * LETTER_INCHES / max(inches, 1)
