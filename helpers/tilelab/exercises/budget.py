@@ -9,7 +9,7 @@ from tilelab.exercises.verdict import Count
 GLOBAL_READS, REQUESTS = "reads of global memory", "warp requests for those reads"
 SHARED_READS, SHARED_WRITES = "reads of shared memory", "writes to shared memory"
 ATOMICS, BARRIERS = "atomic updates", "barriers"
-BUSIEST, SHARE = "accesses by the busiest thread", "the busiest thread's share of its block's"
+BUSIEST, SHARE = "accesses by the busiest thread", "its share of the block's accesses"
 SECTORS, CONFLICTS = "32-byte sectors per warp request", "bank conflicts in shared memory"
 CUB_SORTS = "sorts by CUB, whose own accesses aren't counted"
 
