@@ -45,7 +45,7 @@ def test_it_keeps_the_rhythm(number):
     assert exercise.task.startswith(f"### Exercise {number}: {exercises.find(number).title}\n")
     assert f'exercises.check("{number}", ' in exercise.check
     assert exercise.folds.count("<details><summary>Hint") >= 2
-    assert "with or without a GPU" in exercise.task or number in HOST_CODE
+    assert "with or without a GPU" in exercise.task
     solved = exercise.solution.splitlines()
     given = [line for line in exercise.blank.splitlines() if line and "TODO" not in line]
     assert [line for line in given if line not in solved] == []
