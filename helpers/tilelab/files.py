@@ -79,3 +79,16 @@ def load_json(path: str | Path, kind: str, version: int, parse: Callable[[dict[s
     except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
         raise FormatError(f"{path}: damaged ({cause}). Get a fresh copy.") from None
+
+
+def unused_paths(
+    folder: Path, stem: str, suffixes: tuple[str, ...] = ("json", "csv", "png")
+) -> list[Path]:
+    """A path in `folder` for each of `suffixes`: `stem`, numbered to leave earlier files alone."""
+    number = 1
+    while True:
+        name = stem if number == 1 else f"{stem}-{number}"
+        paths = [folder / f"{name}.{suffix}" for suffix in suffixes]
+        if not any(path.exists() for path in paths):
+            return paths
+        number += 1

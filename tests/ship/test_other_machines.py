@@ -23,7 +23,7 @@ AS_ON_WINDOWS = """
 import os, signal, sys, cloudpickle, IPython, matplotlib.pyplot, numpy, psutil, tempfile
 for name in "fcntl", "resource", "pwd", "grp", "termios", "nvtx", "cupy":
     sys.modules[name] = None
-for name in "fork killpg getuid geteuid statvfs ST_NOEXEC sched_getaffinity RTLD_NOLOAD".split():
+for name in "fork killpg getuid geteuid ST_NOEXEC sched_getaffinity RTLD_NOLOAD".split():
     vars(os).pop(name, None)
 del signal.SIGALRM
 sys.platform = "win32"

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tilelab import gpu
 from tilelab.cli._arguments import check_writable, positive
-from tilelab.cli._names import unused_paths
 from tilelab.errors import NoGpuError
+from tilelab.files import unused_paths
 from tilelab.measure.machine import busy_warning
 from tilelab.measure.results import Ladder
 from tilelab.measure.timing import time_text

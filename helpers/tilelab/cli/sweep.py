@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from tilelab import gpu
 from tilelab.cli._arguments import check_writable, positive
-from tilelab.cli._names import unused_paths
 from tilelab.errors import NoGpuError, TilelabError
+from tilelab.files import unused_paths
 from tilelab.measure.machine import busy_warning
 
 if TYPE_CHECKING:

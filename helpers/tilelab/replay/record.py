@@ -13,6 +13,7 @@ from tilelab.files import replacing
 from tilelab.measure.machine import this_machine
 from tilelab.measure.sources import digest, source_digests
 from tilelab.replay import notebook_files
+from tilelab.replay.contents import contents_of
 from tilelab.replay.lineage import cell_digest, needs_gpu
 from tilelab.replay.magic import KEY_MIME, RECORDING
 from tilelab.replay.recording import RecordedCell, Recording, path_of
@@ -125,7 +126,8 @@ def record(path: Path) -> Recording:
     text = notebook_files.as_text(notebook)
     if (size := len(text.encode())) >= LARGEST_BYTES:
         raise RecordError(f"{path.name} would be {size:,} bytes. Shrink its figures to under 1 MB.")
-    recording = Recording(machine, sources, _code_digest(notebook), seconds, cells)
+    contents = contents_of(notebook)
+    recording = Recording(machine, sources, _code_digest(notebook), seconds, cells, contents)
     recording.save(path_of(path.stem))
     with replacing(path) as temporary:
         temporary.write_text(text, encoding="utf-8")

@@ -2,12 +2,13 @@
 
 import sys
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from tilelab.files import load_json, save_json
 from tilelab.measure.machine import Machine
+from tilelab.replay.contents import ReleasedCell
 from tilelab.replay.store import Entry
 
 # A saved copy of an earlier notebook has cells that the present one lacks, so each release's
@@ -41,6 +42,7 @@ class Recording:
     code: str  # the digest of all the notebook's code
     seconds: float  # how long the whole notebook took
     cells: dict[str, RecordedCell]  # by the keys of `lineage`
+    contents: list[ReleasedCell] = field(default_factory=list)  # 0.1.0 didn't store this
 
     def save(self, path: Path) -> None:
         save_json(path, "recording", VERSION, asdict(self))
@@ -53,7 +55,8 @@ class Recording:
     def _parse(cls, stored: dict[str, Any]) -> "Recording":
         cells = {key: RecordedCell(**cell) for key, cell in stored["cells"].items()}
         machine, sources = Machine(**stored["machine"]), dict(stored["sources"])
-        return cls(machine, sources, str(stored["code"]), float(stored["seconds"]), cells)
+        contents = [ReleasedCell(**cell) for cell in stored.get("contents", [])]
+        return cls(machine, sources, str(stored["code"]), float(stored["seconds"]), cells, contents)
 
 
 def path_of(notebook: str) -> Path:
