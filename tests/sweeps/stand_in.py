@@ -26,8 +26,9 @@ def took(ms, step=3, setup_ms=0):
 class StandIn:
     """Answers for a measurer, and keeps a list of what it was asked."""
 
-    def __init__(self, gpu="Made-up GPU", limits=COLAB, slowness=1.0, pause_s=0.0):
+    def __init__(self, gpu="Made-up GPU", limits=COLAB, slowness=1.0, pause_s=0.0, thread_ms=0.0):
         self.gpu, self.offered, self.slowness, self.pause_s = gpu, limits, slowness, pause_s
+        self.thread_ms = thread_ms  # what each thread costs
         self.calls = []
         self.failures = {}  # the number of a measurement, counting from 1, and what it raises
 
@@ -43,7 +44,8 @@ class StandIn:
         return self.offered
 
     def ms(self, point):
-        return self.slowness * (0.25 + MS_PER_MEGABYTE[point.step] * point.workload.nbytes / 1e6)
+        work_ms = MS_PER_MEGABYTE[point.step] * point.workload.nbytes / 1e6
+        return self.slowness * (0.25 + work_ms + self.thread_ms * point.workers)
 
     def measure(self, point, estimate_ms):
         self.calls.append(("measure", point))

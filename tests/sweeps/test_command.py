@@ -48,7 +48,7 @@ def test_an_interrupted_sweep_is_saved_and_can_be_resumed(measurer, folder, caps
 
 def test_a_dry_run_gives_reasons_and_measures_nothing(measurer, folder, capsys):
     assert main(["sweep", "--steps", "1", "--tiles", "4", "250", "--dry-run"]) == 0
-    assert "250x250 tiles, tile 32: one run would take" in capsys.readouterr().out
+    assert "250 tiles a side, tile width 32: one run would take" in capsys.readouterr().out
     assert not measurer.asked("measure") and not folder.exists()
 
 
@@ -81,6 +81,12 @@ def test_without_a_gpu_it_gives_the_recording_labelled(folder, capsys):
     saved = sweeps.load(*folder.glob("*-recorded.json"))
     assert saved.recorded and len(saved.measured) == 20
     assert saved.measured.items() <= sweeps.recorded_grid().measured.items()
+
+
+@pytest.mark.no_gpu
+def test_without_a_gpu_a_serial_step_keeps_its_three_threads_beside_one_stream(capsys):
+    assert main(["sweep", "--steps", "1", "6", "--tiles", "8", "--streams", "1"]) == 0
+    assert capsys.readouterr().out.count("not in the recording") == 1
 
 
 @pytest.mark.no_gpu

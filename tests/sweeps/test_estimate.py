@@ -72,7 +72,7 @@ def test_a_measurement_corrects_the_estimate_of_larger_points():
 
 def test_streams_that_would_change_nothing_make_no_new_points():
     points = grid(steps=(5, 6), tiles=np.int64(4), images=2, tile=32, streams=(1, 2, 8))
-    assert [(point.step, point.streams) for point in points] == [(5, 1), (6, 1), (6, 2)]
+    assert [(point.step, point.workers) for point in points] == [(5, 2), (5, 1), (6, 1), (6, 2)]
     assert type(points[0].tiles) is int
 
 

@@ -3,7 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sweeps.stand_in import StandIn, swept
+from release import released
+from sweeps.stand_in import MS_PER_MEGABYTE, StandIn, swept
 from tilelab.course import sweeps
 from tilelab.course.sweeps import Point
 from tilelab.errors import TilelabError
@@ -49,7 +50,7 @@ def test_the_explorer_draws_the_measured_numbers():
     cells = chart(figure, "Gain of step 5 over step 4").texts
     top_row = [cell.get_text().strip("()") for cell in cells if cell.get_position()[1] == 1]
     assert top_row == [f"{gain:.2f}x" for gain in pool / pinned]
-    assert figure.axes[-1].texts[0].get_text().startswith("Step 5 · 3 images, 32x32 tiles")
+    assert figure.axes[-1].texts[0].get_text().startswith("Step 5 · 3 images, 32 tiles a side")
     assert "Measured on Made-up GPU" in words(figure)
 
 
@@ -86,6 +87,48 @@ def test_a_gain_within_the_noise_is_not_shown_as_one():
     assert maps.gain(*(spread(ms, ms, ms, ms, 0, 9) for ms in (0.4, 0.2))) == (0, "(2.0x)")
     assert maps.payback(before, noisy)[1] == "no gain"
     assert maps.payback(before, clear)[1] == "11"  # 21 ms more set-up, at 2 ms a run
+
+
+def cells(figure):
+    return {text.get_position(): text.get_text() for text in chart(figure, "Gain").texts}
+
+
+@pytest.mark.parametrize("streams", [1, 2, 6])
+def test_step_6_gets_no_credit_or_blame_for_its_threads(streams, monkeypatch):
+    monkeypatch.setitem(MS_PER_MEGABYTE, 6, MS_PER_MEGABYTE[5])
+    page, view = LESSONS[6], replace(LESSONS[6].start, tiles=8, steps=(5, 6), streams=streams)
+    figure = page.draw(swept(page.points(view), thread_ms=1), view)
+    assert {cells(figure)[x, y] for x in range(2) for y in range(3)} == {"(1.00x)"}
+    assert curve(chart(figure, "Speedup"), "Streams")[1] == [1, 1]
+    against = chart(figure, "How many")
+    assert curve(against, "Pinned") == curve(against, "Streams")
+    assert f"{streams} thread" in figure.get_supxlabel()
+
+
+def test_titles_give_the_streams_that_ran():
+    shown = words(explored(tiles=4, images=1, streams=6)[0])
+    assert "1 stream" in shown and "6 streams" not in shown and "4x4" not in shown
+    figure, _ = explored(tiles=4, images=3, streams=6)
+    assert chart(figure, "Time").texts[0].get_text() == "3 images, tile width 32, 3 streams"
+    assert "up to 3 streams" in chart(figure, "Gain").texts[-1].get_text()  # its rows differ
+
+
+def test_a_sweep_of_the_release_keeps_its_threads_and_its_stall_is_no_gain(tmp_path):
+    (tmp_path / "old.json").write_text(released.text("sweep.json"), encoding="utf-8")
+    old = sweeps.load(tmp_path / "old.json")
+    assert {point.workers for point in old.measured if (point.step, point.images) == (5, 12)} == {3}
+    assert "like with like" not in words(sweeps.plot(old))
+    figure = sweeps.plot(old, tile=8, streams=6)
+    assert "not like with like" in figure.get_supxlabel()
+    assert not np.isnan(curve(chart(figure, "Time"), "Pinned")[1]).any()
+    assert cells(figure)[2, 2] == "0.07x?"
+    assert chart(figure, "Gain").images[0].get_array()[2, 2] == 0
+
+
+def test_plot_compares_like_with_like_where_the_sweep_can():
+    result = swept(grid((5, 6), (4, 8), 12, 32, streams=1), thread_ms=1)
+    times = [result.measured[Point(32, tiles, 12, 5, threads=1)].ms for tiles in (4, 8)]
+    assert curve(chart(sweeps.plot(result), "Time"), "Pinned") == ([4, 8], times)
 
 
 def test_plot_runs_along_the_axis_that_was_swept():

@@ -9,12 +9,12 @@ from tilelab.course.sweeps import Point
 from tilelab.errors import FormatError
 from tilelab.steps.points import grid
 
-POINTS = grid((1, 6), (4, 250), 3, 32, streams=2)
+POINTS = grid(1, (4, 250), 3, 32) + grid(6, (4, 250), 3, 32, streams=2)
 
 
 @pytest.fixture
 def result():
-    return swept(POINTS, traced=POINTS[1:2], slowness=4, gpu='Made-up "GPU", à $5')
+    return swept(POINTS, traced=POINTS[2:3], slowness=4, gpu='Made-up "GPU", à $5')
 
 
 def test_json_gives_back_times_timelines_and_reasons(result, tmp_path):
@@ -40,6 +40,16 @@ def test_csv_has_a_row_for_each_point_and_no_time_for_one_left_out(result, tmp_p
     assert (fast["gpu"], fast["bytes"], fast["left_out"]) == (result.machine.gpu, "576000000", "")
     assert float(fast["ms"]) == pytest.approx(result.measured[Point(32, 250, 3, 6, 2)].ms, 1e-4)
     assert float(fast["gbps"]) == pytest.approx(576 / float(fast["ms"]), 1e-3)
+
+
+def test_both_files_tell_apart_the_threads_of_one_step(tmp_path):
+    result = swept(grid((5, 6), 4, 12, 32, streams=(1, 6)))
+    sweeps.save(result, tmp_path / "sweep.json")
+    assert sweeps.load(tmp_path / "sweep.json").measured.keys() == result.measured.keys()
+    sweeps.save_csv(result, tmp_path / "sweep.csv")
+    with (tmp_path / "sweep.csv").open(encoding="utf-8", newline="") as file:
+        rows = [" ".join([r["step"], r["streams"], r["threads"]]) for r in csv.DictReader(file)]
+    assert rows == ["5 1 3", "5 1 1", "5 1 6", "6 1 1", "6 6 6"]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """What the measurer asks of the harness. test_on_gpu.py runs the two together."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -34,9 +36,36 @@ def test_each_point_gets_its_own_workload_and_its_reference(monkeypatch):
         assert np.array_equal(expected, [reference.pipeline(image, tile) for image in images])
 
 
+def test_a_step_without_streams_runs_the_threads_of_its_point(monkeypatch):
+    calls = answer_with(monkeypatch, (1, 1, 1), (1, 1, 1))
+    for streams in 1, 6:
+        Measurer().measure(Point(8, 1, 12, 6, streams).like(5), estimate_ms=1)
+    assert [(call[0], call[3]) for call in calls] == [(5, 1), (5, 6)]
+
+
 @pytest.mark.parametrize(
-    ("step", "first", "kept"), [(6, (2, 198), 2), (6, (900,), 900), (1, (100,), 100)]
+    ("series", "kept"),
+    [
+        pytest.param([(5.6, 95), (2, 2, 2)], 2, id="a stall in one of two runs"),
+        pytest.param([(2, 2, 9, 40, 60), (2, 3, 50), (2, 2, 2)], 2, id="two stalls"),
+        pytest.param([(900,), (2, 2, 2)], 2, id="a stall in the only run"),
+        pytest.param([(50, 50, 50), (51, 51, 51)], 50, id="a slow GPU"),
+        pytest.param([(2, 5, 60), (2, 4, 20), (2, 3, 90)], 4, id="never steady"),
+        pytest.param([(0.2, 0.3, 0.7)], 0.3, id="only waking threads"),
+        pytest.param([(2, 2, 2, 2, 90)], 2, id="one stray run"),
+        pytest.param([(5000,)], 5000, id="too long to repeat"),
+    ],
 )
-def test_a_short_series_that_a_stall_cut_off_is_measured_again(monkeypatch, step, first, kept):
-    answer_with(monkeypatch, first, (2, 2, 2))
-    assert Measurer().measure(Point(8, 1, 1, step), estimate_ms=2).ms == kept
+def test_an_unsteady_point_is_measured_again(monkeypatch, series, kept):
+    calls = answer_with(monkeypatch, *series)
+    assert Measurer().measure(Point(8, 1, 1, 6), estimate_ms=2).ms == kept
+    assert len(calls) == len(series)
+
+
+def test_a_machine_that_is_never_steady_costs_little_more(monkeypatch):
+    calls, measurer = answer_with(monkeypatch, *[(2, 5, 60)] * 300), Measurer()
+    clock = SimpleNamespace(perf_counter=lambda: len(calls))  # a second for each series
+    monkeypatch.setattr("tilelab.bench.sweeps.measurer.time", clock)
+    for _ in range(100):
+        measurer.measure(Point(8, 1, 1, 6), estimate_ms=2)
+    assert 110 <= len(calls) <= 114

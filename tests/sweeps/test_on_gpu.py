@@ -105,6 +105,20 @@ def test_the_function_measures_what_fits_and_traces_each_stream():
         assert len({span.lane for span in found.timeline.spans if span.on_gpu}) == streams
 
 
+def test_step_5_runs_as_many_threads_as_the_step_6_beside_it():
+    result = sweeps.sweep((5, 6), tiles=8, images=4, streams=(1, 4), timelines=True)
+    assert [(p.step, p.workers) for p in result.measured] == [
+        (5, 3),
+        (5, 1),
+        (5, 4),
+        (6, 1),
+        (6, 4),
+    ]
+    for point, found in result.measured.items():
+        threads = {span.lane for span in found.timeline.spans if span.lane.startswith("worker")}
+        assert len(threads) == point.workers
+
+
 def test_the_command_saves_a_sweep_that_resumes(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr("tilelab.cli.sweep.busy_warning", lambda: None)  # other tests are busy
     command = ["sweep", "--steps", "1", "6", "--tiles", "2", "--out", str(tmp_path)]

@@ -60,7 +60,7 @@ def test_the_extremes_are_left_out_with_their_reasons():
     panel = live(5, measurer)
     choose(panel, tiles=250, images=48)
     assert "left out" in panel.status.value
-    assert "step 5, 48 images of 250x250 tiles, tile 32: needs" in press_run(panel)
+    assert "step 5, 48 images, 250 tiles a side, tile width 32: needs" in press_run(panel)
     assert panel.result.left_out.keys().isdisjoint(measurer.asked("measure"))
 
 

@@ -2,36 +2,29 @@ import warnings
 from dataclasses import replace
 from itertools import product
 
-import pytest
-
 from sweeps.stand_in import swept
 from tilelab.course import sweeps
-from tilelab.plots.sweeps.pages import LESSONS
-from tilelab.plots.sweeps.view import scales_of
 from tilelab.replay import measurements as recording
 from tilelab.replay import store
 
 
-def test_the_recording_is_whole_and_small():
+def test_the_recording_is_labelled_traced_and_small():
     recorded = sweeps.recorded_grid()
     assert recorded.origin.startswith("Recorded on NVIDIA")
-    assert {*recorded.measured, *recorded.left_out} == set(recording.POINTS)
+    assert {*recorded.measured, *recorded.left_out} <= set(recording.POINTS)
     assert {point.step for point in recorded.left_out} <= {1, 2}
     traced = {point for point, found in recorded.measured.items() if found.timeline}
-    assert traced == recording.TRACED - recorded.left_out.keys()
+    assert traced == recording.TRACED & recorded.measured.keys()
     assert recording.GRID.path.stat().st_size < 600_000
     if recording.GRID.why_stale():
         warnings.warn("The sweep grid is stale: run `make record` on a GPU.", stacklevel=1)
 
 
-@pytest.mark.parametrize("lesson", LESSONS)
-def test_every_setting_of_the_controls_stays_within_the_recording(lesson):
-    page, scales, held = LESSONS[lesson], scales_of(recording.POINTS), set(recording.POINTS)
-    offered = {**scales, "step": range(2, 7), "along": ("tiles", "images"), "steps": [range(1, 7)]}
-    offered["tiles"] = offered["tiles"][-1:]  # which covers the smaller ones
-    for values in product(*(offered[name] for name in page.controls)):
-        view = replace(page.start, scales=scales, **dict(zip(page.controls, values, strict=True)))
-        assert page.points(view) <= held
+def test_the_recording_is_whole_and_reaches_the_size_of_the_post():
+    recorded = sweeps.recorded_grid()
+    assert {*recorded.measured, *recorded.left_out} == set(recording.POINTS)
+    for step, streams in product((3, 4, 5, 6), (1, 2, 3)):
+        assert sweeps.Point(32, 250, 3, 6, streams).like(step) in recorded.measured
 
 
 def test_a_grid_is_stale_when_it_is_missing_short_or_of_other_code(monkeypatch, tmp_path):

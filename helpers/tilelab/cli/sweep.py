@@ -18,10 +18,10 @@ if TYPE_CHECKING:
 
 AXES = {
     "steps": ([3, 4, 5, 6], "steps, from 1 to 6"),
-    "tiles": ([4, 8, 16, 32, 64], "image sizes: N x N tiles"),
+    "tiles": ([4, 8, 16, 32, 64], "image sizes, in tiles a side"),
     "images": ([3], "numbers of images"),
     "tile": ([32], "tile widths: 8, 16 or 32"),
-    "streams": ([3], "numbers of streams, for step 6"),
+    "streams": ([3], "numbers of streams for step 6, and of threads for the steps beside it"),
 }
 
 
@@ -109,16 +109,16 @@ def _replay(points: "list[Point]", folder: Path) -> None:
 
     recorded = recorded_grid()
     held = {*recorded.measured, *recorded.left_out}
-    if missing := [point for point in points if point not in held]:
+    if missing := [point for point in points if point not in held and not point.threads]:
         scales = [(axis, values) for axis, values in scales_of(held).items() if axis != "step"]
         offer = " ".join(f"--{axis} {' '.join(map(str, values))}" for axis, values in scales)
         raise NoGpuError(
             f"Measuring {missing[0]} needs a GPU, but {gpu.why_no_gpu()}. "
-            f"The recording has {offer}."
+            f"The recording has {offer}, and its largest sizes only for some of them."
         )
     check_writable(folder)
     print(f"No GPU: {gpu.why_no_gpu()}. This is a recording, and its files say so.")
-    result = recorded.only(points, otherwise="")
+    result = recorded.only(points, otherwise="not in the recording")
     _report(result, folder)
     if not result.measured:
         raise TilelabError("The recording left out every one of these points. Choose smaller ones.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 
 from tilelab.measure.machine import Machine
-from tilelab.measure.results import Measurement
+from tilelab.measure.results import JITTER_MS, Measurement
 from tilelab.measure.sources import label
 from tilelab.measure.timing import time_text
 from tilelab.measure.workload import Workload, WorkloadError, require_count, require_tile_width
@@ -13,20 +13,32 @@ from tilelab.steps.catalog import STEPS, find
 from tilelab.text import counted, table_text
 
 AXES = ("tile", "tiles", "images", "step", "streams")
-THREADS = 3  # of the steps that share the default stream
+THREADS = 3  # of the steps that share the default stream, unless a point says otherwise
+UNSTEADY = 1.5  # the upper quartile over the lower
 
 Values = int | Iterable[int]
 
 
 @dataclass(frozen=True, order=True)
 class Point:
-    """One step on one workload. Points sort so that each workload follows the smaller ones."""
+    """One step on one workload. Points sort so that each workload follows the smaller ones.
+
+    Args:
+        tile: the tile width.
+        tiles: each image is this many tiles wide and tall.
+        images: how many images a run takes.
+        step: the number of the step.
+        streams: for a step that has streams, how many, each with its own thread.
+        threads: for any other step, how many threads share the default stream. 0 is the usual
+            three. `workers` is the number that run.
+    """
 
     tile: int
     tiles: int
     images: int
     step: int
     streams: int = 1
+    threads: int = 0
 
     def __post_init__(self) -> None:
         for name in AXES:
@@ -34,22 +46,38 @@ class Point:
             object.__setattr__(self, name, int(getattr(self, name)))  # JSON refuses NumPy's
         require_tile_width(self.tile)
         find(self.step)
-        # Streams that no image would use change nothing, so those points are the same point.
-        used = min(self.streams, self.images) if STEPS[self.step].streams else 1
-        object.__setattr__(self, "streams", used)
+        if self.threads != 0:
+            require_count("threads", self.threads)
+        # Streams and threads that no image would use change nothing, so those points are one point.
+        streams, threads = min(self.streams, self.images), min(int(self.threads), self.images)
+        has_streams = STEPS[self.step].streams
+        usual = has_streams or threads == min(THREADS, self.images)
+        object.__setattr__(self, "streams", streams if has_streams else 1)
+        object.__setattr__(self, "threads", 0 if usual else threads)
 
     @property
     def workers(self) -> int:
-        return self.streams if STEPS[self.step].streams else min(THREADS, self.images)
+        """The number of host threads that run."""
+        if STEPS[self.step].streams:
+            return self.streams
+        return self.threads or min(THREADS, self.images)
+
+    def like(self, step: int) -> "Point":
+        """Step number `step` on the same workload with as many threads: a fair comparison."""
+        return replace(self, step=step, streams=self.workers, threads=self.workers)
 
     @property
     def workload(self) -> Workload:
         return Workload(self.tiles, self.images, self.tile, self.workers)
 
     def __str__(self) -> str:
-        size = f"{counted(self.images, 'image')} of {self.tiles}x{self.tiles} tiles"
-        streams = f", {counted(self.streams, 'stream')}" if STEPS[self.step].streams else ""
-        return f"step {self.step}, {size}, tile {self.tile}{streams}"
+        parts = [f"step {self.step}", counted(self.images, "image")]
+        parts += [f"{self.tiles} tiles a side", f"tile width {self.tile}"]
+        if STEPS[self.step].streams:
+            parts.append(counted(self.streams, "stream"))
+        elif self.threads:
+            parts.append(counted(self.threads, "thread"))
+        return ", ".join(parts)
 
 
 def _listed(values: Values) -> list:
@@ -59,15 +87,25 @@ def _listed(values: Values) -> list:
 
 
 def grid(
-    steps: Values, tiles: Values, images: Values, tile: Values, streams: Values = 1
+    steps: Values, tiles: Values, images: Values, tile: Values, streams: Values = THREADS
 ) -> list[Point]:
-    """Every combination, in the order in which to measure them."""
+    """Every combination, in the order in which to measure them.
+
+    Beside a step with streams, the others also run with as many threads as it has.
+    """
     given = {"tile": tile, "tiles": tiles, "images": images, "steps": steps, "streams": streams}
     axes = {name: _listed(values) for name, values in given.items()}
     for name, values in axes.items():
         if not values:
             raise WorkloadError(f"{name} is empty. Give one value or more.")
-    return sorted({Point(*values) for values in product(*axes.values())})
+    points = {Point(*values) for values in product(*axes.values())}
+    with_streams = [point for point in points if STEPS[point.step].streams]
+    return sorted(points | {point.like(step) for point in with_streams for step in axes["steps"]})
+
+
+def is_unsteady(found: Measurement) -> bool:
+    """Whether the runs differ by more than waking threads explains, as after a stall."""
+    return found.high_ms > UNSTEADY * found.low_ms + 2 * JITTER_MS
 
 
 @dataclass(repr=False)
@@ -104,11 +142,14 @@ class Sweep:
     def __repr__(self) -> str:
         rows = []
         for point in sorted({*self.measured, *self.left_out}):
-            where = point.tile, point.tiles, point.images, STEPS[point.step].title, point.streams
+            size = point.tile, point.tiles, point.images
+            where = *size, STEPS[point.step].title, point.streams, point.workers
             if found := self.measured.get(point):
                 spread = f"{time_text(found.low_ms)} to {time_text(found.high_ms)}"
                 spread = f"{spread}, {found.runs} runs" if found.runs > 1 else "one run"
+                spread += ", unsteady" * is_unsteady(found)
                 rows.append((*where, time_text(found.ms), f"{self.gbps(point):.3g}", spread))
             else:
                 rows.append((*where, "left out", "", self.left_out[point]))
-        return f"{self.origin}\n\n{table_text((*AXES, 'time', 'GB/s', 'middle half'), rows)}"
+        header = "tile width", "tiles a side", "images", "step", "streams", "threads"
+        return f"{self.origin}\n\n{table_text((*header, 'time', 'GB/s', 'middle half'), rows)}"

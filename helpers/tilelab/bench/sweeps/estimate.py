@@ -75,7 +75,8 @@ def run_ms(point: Point, limits: Limits, known: Mapping[Point, Measurement]) -> 
     if not alike:
         return _model_ms(point, limits)
     largest = max(alike, key=lambda p: p.tiles**2 * p.images)
-    return _model_ms(point, limits) * known[largest].ms / _model_ms(largest, limits)
+    # Its lower quartile, so that a stall there doesn't leave out the points after it.
+    return _model_ms(point, limits) * known[largest].low_ms / _model_ms(largest, limits)
 
 
 def needs_work(point: Point, known: Mapping[Point, Measurement], traced: Collection[Point]) -> bool:

@@ -1,5 +1,7 @@
 """The only part of a sweep that touches the GPU: checking, timing and tracing one point."""
 
+import time
+
 import numpy as np
 
 from tilelab import reference, steps
@@ -10,11 +12,20 @@ from tilelab.measure.memory import free_gpu_bytes, free_host_bytes
 from tilelab.measure.results import Measurement
 from tilelab.measure.spans import Timeline
 from tilelab.steps import STEPS
-from tilelab.steps.points import Point
+from tilelab.steps.points import Point, is_unsteady
 from tilelab.steps.workers import Workers
 
 SPREAD_RUNS = 4
 LONGEST_REPEATS_S = 2.0
+TRIES = 3
+SURPRISE = 4  # times the estimate
+# On a machine that is never steady, measuring again may add this much to a sweep.
+SPARE_S, SPARE_SHARE = 3.0, 0.1
+
+
+def _in_doubt(found: Measurement, expected_ms: float) -> bool:
+    """Whether a stall may be in `found`: in some of its runs, or in all of them."""
+    return is_unsteady(found) or found.ms > SURPRISE * expected_ms + 1
 
 
 class Measurer:
@@ -22,6 +33,7 @@ class Measurer:
 
     def __init__(self, budget_s: float = BUDGET_S) -> None:
         self._budget_s = budget_s
+        self._spare_s = SPARE_S
         self._size = 0, 0
         self._made: list[tuple[np.ndarray, np.ndarray]] = []  # each image, with its medians
 
@@ -36,20 +48,23 @@ class Measurer:
         return Limits.of(free_host_bytes(), free_gpu_bytes(), sms, threads)
 
     def measure(self, point: Point, estimate_ms: float) -> Measurement:
+        """Time `point`, and again while its runs disagree or are far slower than `estimate_ms`."""
         images, expected = self._inputs(point)
-        for _ in range(2):
-            budget_s = self._budget_s
+        tries: list[Measurement] = []
+        while len(tries) < TRIES:
+            budget_s = self._budget_s * (1 + len(tries))
             if not STEPS[point.step].slow_kernel:  # those hardly vary; the others need a spread
                 budget_s = max(budget_s, min(SPREAD_RUNS * estimate_ms / 1000, LONGEST_REPEATS_S))
+            began = time.perf_counter()
             found = steps.measure(point.step, images, point.tile, point.workers, expected, budget_s)
-            if (
-                STEPS[point.step].slow_kernel
-                or found.runs > 2
-                or found.ms > 1000 * LONGEST_REPEATS_S / 3
-            ):
+            seconds = time.perf_counter() - began
+            self._spare_s += -seconds if tries else SPARE_SHARE * seconds
+            tries.append(found)
+            too_long = self._spare_s <= 0 or found.low_ms > 1000 * LONGEST_REPEATS_S
+            if too_long or not _in_doubt(found, estimate_ms):
                 break
-            estimate_ms = found.ms  # a stall spent the budget, and would pass for the median
-        return found
+            estimate_ms = found.low_ms  # a second series that agrees is no surprise
+        return min(tries, key=lambda each: each.high_ms)  # a stall only ever adds time
 
     def trace(self, point: Point) -> Timeline:
         images, expected = self._inputs(point)

@@ -145,7 +145,8 @@ def sweep(
         tiles: each image is this many tiles wide and tall.
         images: how many images a run takes.
         tile: the tile width: 8, 16 or 32.
-        streams: how many streams step 6 has, each with its own thread.
+        streams: how many streams step 6 has, each with its own thread. The other steps run with
+            three threads, and beside step 6 with as many as it has too.
         timelines: whether to profile each point too.
         max_seconds: leave out a point whose one run would take longer.
         reuse: whether to keep the points that this process has measured already, even in a sweep

@@ -16,7 +16,10 @@ from tilelab.text import spreadsheet_text
 
 VERSION = 2
 TIMES = ("ms", "low_ms", "high_ms", "wall_ms", "setup_ms")
-COLUMNS = ("gpu", "date", "recorded", *AXES, "label", "bytes", *TIMES, "runs", "gbps", "left_out")
+COLUMNS = (
+    *("gpu", "date", "recorded", *AXES, "label", "bytes"),
+    *(*TIMES, "runs", "gbps", "left_out", "threads"),
+)
 
 
 def _numbers(measurement: Measurement) -> dict[str, float]:
@@ -45,6 +48,10 @@ def load(path: str | Path) -> Sweep:
     return load_json(path, "sweep", VERSION, _parse)
 
 
+def _point(row: dict[str, Any]) -> Point:
+    return Point(**{name: row[name] for name in AXES}, threads=row.get("threads", 0))
+
+
 def _timeline(stored: dict[str, Any], row: dict[str, Any]) -> Timeline | None:
     if "timeline" not in row:
         return None
@@ -66,7 +73,7 @@ def _parse(stored: dict[str, Any]) -> Sweep:
     sweep = Sweep(machine, sources=dict(stored["sources"]), recorded=bool(stored["recorded"]))
     for row in stored["measured"]:
         ms, low, high, wall, setup = (float(row[name]) for name in TIMES)
-        point = Point(*(row[name] for name in AXES))
+        point = _point(row)
         step, timing = STEPS[point.step], Quartiles(ms, low, high, wall, int(row["runs"]))
         if (timeline := _timeline(stored, row)) and sweep.recorded:
             timeline = replace(timeline, origin="recorded")
@@ -74,7 +81,7 @@ def _parse(stored: dict[str, Any]) -> Sweep:
             step.name, step.label, timing, setup, step=step.number, timeline=timeline
         )
     for row in stored["left_out"]:
-        sweep.left_out[Point(*(row[name] for name in AXES))] = str(row["reason"])
+        sweep.left_out[_point(row)] = str(row["reason"])
     return sweep
 
 
@@ -89,6 +96,7 @@ def save_csv(sweep: Sweep, path: str | Path) -> None:
                 "date": sweep.machine.date,
                 "recorded": sweep.recorded,
                 "label": STEPS[point.step].label,
+                "threads": point.workers,
                 "bytes": point.workload.nbytes,
             }
             if point in sweep.measured:

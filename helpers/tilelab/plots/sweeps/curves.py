@@ -1,7 +1,7 @@
 """Charts of time, speedup and throughput along one axis. A point that is left out is a gap."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import nan
 from typing import Any
 
@@ -21,8 +21,8 @@ WIDTH_LOOKS = {8: (style.GREEN, "^"), 16: (style.ORANGE, "s"), 32: (style.BLUE, 
 Value = tuple[float, float, float]  # the median, between the ends of its spread
 
 
-def value(sweep: Sweep, point: Point, quantity: str, baseline: int = 0) -> Value | None:
-    """`quantity` at `point`, or None unless all that it needs was measured."""
+def value(sweep: Sweep, point: Point, quantity: str, baseline: Point | None = None) -> Value | None:
+    """`quantity` at `point`, or None unless it and, for a speedup, `baseline` were measured."""
     found = sweep.measured.get(point)
     if not found:
         return None
@@ -30,7 +30,7 @@ def value(sweep: Sweep, point: Point, quantity: str, baseline: int = 0) -> Value
         return found.low_ms, found.ms, found.high_ms
     if quantity == THROUGHPUT:
         top = point.workload.nbytes / 1e6
-    elif before := sweep.measured.get(replace(point, step=baseline)):
+    elif baseline and (before := sweep.measured.get(baseline)):
         top = before.ms
     else:
         return None
@@ -112,7 +112,7 @@ class Curves:
     def points(self, view: View) -> list[Point]:
         points = [point for _, line in self._lines(view) for point in line]
         if self.quantity == SPEEDUP:
-            points += [replace(point, step=view.steps[0]) for point in points]
+            points += [view.beside(point, view.steps[0]) for point in points]
         return points
 
     def traced(self, view: View) -> list[Point]:
@@ -121,7 +121,7 @@ class Curves:
     def draw(self, figure: FigureBase, sweep: Sweep, view: View) -> None:
         axes, xs, values = figure.subplots(), view.upto(view.along), []
         for look, points in self._lines(view):
-            line = [value(sweep, point, self.quantity, view.steps[0]) for point in points]
+            line = [value(sweep, p, self.quantity, view.beside(p, view.steps[0])) for p in points]
             draw_line(axes, xs, line, **look)
             values += line
         format_axes(axes, view.along, xs, self.quantity, any(values))
@@ -144,33 +144,34 @@ class Curves:
 
 
 class Streams:
-    """The chosen workload with each number of streams, against the last step without them."""
+    """The chosen workload with each number of streams, and the step before with as many threads."""
 
     def _steps(self, view: View) -> tuple[Step, Step]:
-        """That step, and the chosen one if it has streams, or else the first that has."""
+        """The last step without streams, and the chosen one or else the first that has them."""
         first = min(number for number, step in STEPS.items() if step.streams)
         return STEPS[first - 1], STEPS[view.step if STEPS[view.step].streams else first]
+
+    def _line(self, view: View, step: Step) -> list[Point]:
+        return [view.point(step=step.number or 0, streams=count) for count in self._counts(view)]
 
     def _counts(self, view: View) -> list[int]:
         return sorted({min(count, view.images) for count in view.scales["streams"]})
 
     def points(self, view: View) -> list[Point]:
-        one, several = (step.number or 0 for step in self._steps(view))
-        many = [view.point(step=several, streams=count) for count in self._counts(view)]
-        return [view.point(step=one), *many]
+        return [point for step in self._steps(view) for point in self._line(view, step)]
 
     def traced(self, view: View) -> list[Point]:
         return []
 
     def draw(self, figure: FigureBase, sweep: Sweep, view: View) -> None:
-        axes, counts = figure.subplots(), self._counts(view)
-        before, *values = (value(sweep, point, TIME) for point in self.points(view))
-        one, several = self._steps(view)
-        draw_line(axes, counts, values, color=several.colour, marker="o", label=several.title)
-        if before:
-            axes.axhline(before[1], color=one.colour, linestyle="--", label=one.title)
-        slowest = max((each[2] for each in (before, *values) if each), default=1)
-        axes.set(xticks=counts, xlabel="streams, each with its thread", ylabel="time (ms)")
+        axes, counts, values = figure.subplots(), self._counts(view), []
+        for step in self._steps(view):
+            line = [value(sweep, point, TIME) for point in self._line(view, step)]
+            label = f"{step.title}: {'a stream each' if step.streams else 'all on one stream'}"
+            draw_line(axes, counts, line, color=step.colour, marker=step.marker, label=label)
+            values += line
+        slowest = max((each[2] for each in values if each), default=1)
+        axes.set(xticks=counts, xlabel="threads", ylabel="time (ms)")
         axes.set(xlim=(0.5, counts[-1] + 0.5), ylim=(0, 1.1 * slowest))
         note_gaps(axes, values.count(None))
         set_titles(axes, "How many streams?", view.describe("images", "tiles", "tile"))

@@ -1,6 +1,6 @@
 """Heat maps over tiles and images, of what one step gains on the step before it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import log10, nan
 
 import numpy as np
@@ -12,7 +12,7 @@ from tilelab.plots import style
 from tilelab.plots.sweeps.curves import set_titles
 from tilelab.plots.sweeps.view import NAMES, View
 from tilelab.steps import STEPS
-from tilelab.steps.points import Point, Sweep
+from tilelab.steps.points import Point, Sweep, is_unsteady
 
 Cell = tuple[float, str]  # a shade, from red below 0 to blue above, and the text on it
 
@@ -43,38 +43,41 @@ class HeatMap:
 
     def points(self, view: View) -> list[Point]:
         after = [point for row in self._cells(view) for point in row]
-        return after + [replace(point, step=point.step - 1) for point in after]
+        return after + [view.beside(point, point.step - 1) for point in after]
 
     def traced(self, view: View) -> list[Point]:
         return []
 
-    def _cell(self, sweep: Sweep, point: Point) -> Cell:
-        before = sweep.measured.get(replace(point, step=point.step - 1))
+    def _cell(self, sweep: Sweep, view: View, point: Point) -> Cell:
+        before = sweep.measured.get(view.beside(point, point.step - 1))
         after = sweep.measured.get(point)
         if not (before and after):
             return nan, "left\nout"
-        return (payback if self.repaying else gain)(before, after)
+        shade, text = (payback if self.repaying else gain)(before, after)
+        return (0, f"{text}?") if is_unsteady(before) or is_unsteady(after) else (shade, text)
 
     def draw(self, figure: FigureBase, sweep: Sweep, view: View) -> None:
         axes = figure.subplots()
-        cells = [[self._cell(sweep, point) for point in row] for row in self._cells(view)]
+        cells = [[self._cell(sweep, view, point) for point in row] for row in self._cells(view)]
         shades = np.array([[shade for shade, _ in row] for row in cells])
         darkest = 1.25 * max(np.abs(np.nan_to_num(shades)).max(), log10(2))
         axes.imshow(shades, "RdBu", vmin=-darkest, vmax=darkest, origin="lower", aspect="auto")
+        size = 9.5 if len(cells[0]) <= 6 else 8.5
         for y, row in enumerate(cells):
             for x, (shade, text) in enumerate(row):
                 ink = "white" if abs(shade) > 0.55 * darkest else style.INK
                 if np.isnan(shade):
                     corner = x - 0.5, y - 0.5
                     axes.add_patch(Rectangle(corner, 1, 1, fc="white", ec="#dddddd", hatch="//"))
-                axes.text(x, y, text, ha="center", va="center", color=ink, size=9.5)
+                axes.text(x, y, text, ha="center", va="center", color=ink, size=size)
         for axis, name in (axes.xaxis, "tiles"), (axes.yaxis, "images"):
             axis.set_ticks(range(len(view.upto(name))), [str(each) for each in view.upto(name)])
             axis.set_label_text(NAMES[name])
         axes.grid(False)
         fixed = view.describe("tile", *["streams"] * (STEPS[view.step].streams))
+        unsteady = "; ? unsteady" * any(text.endswith("?") for row in cells for _, text in row)
         if self.repaying:
-            set_titles(axes, f"Runs that repay the set-up of step {view.step}", fixed)
+            set_titles(axes, f"Runs that repay the set-up of step {view.step}", fixed + unsteady)
         else:
             title = f"Gain of step {view.step} over step {view.step - 1}"
-            set_titles(axes, title, f"{fixed}; in brackets: within the noise")
+            set_titles(axes, title, f"{fixed}; ( ) within the noise{unsteady}")

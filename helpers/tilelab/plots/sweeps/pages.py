@@ -20,7 +20,7 @@ KEY: dict[str, Any] = {"frameon": False, "fontsize": 9.5, "columnspacing": 1.2}
 
 # What the sliders offer on a GPU. 250 tiles a side and 3 images is the post's size.
 SCALES: Scales = {
-    "tiles": (4, 8, 16, 32, 64, 96, 160, 250),
+    "tiles": (4, 8, 16, 32, 64, 128, 250),
     "images": (1, 3, 12, 24, 48),
     "tile": TILE_WIDTHS,
     "streams": (1, 2, 3, 6, 8),
@@ -64,7 +64,8 @@ class Page:
             if all(isinstance(chart, Curves) and not chart.legend for chart in row):
                 lines = parts[0, 0].axes[0].get_lines()
                 strip.legend(handles=lines, loc="outside lower center", ncols=6, **KEY)
-        style.caption(figure, f"{sweep.origin} · random images, every run checked")
+        notes = sweep.origin, view.threads_text(), "random images, every run checked"
+        style.caption(figure, " · ".join(filter(None, notes)))
         return figure
 
 

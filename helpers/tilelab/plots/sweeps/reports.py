@@ -43,17 +43,22 @@ def _best_view(sweeps: Sequence[Sweep], along: str | None, fixed: Mapping[str, i
     along = along or next((axis for axis in NAMES if len(scales[axis]) > 1), "tiles")
     steps = scales["step"]
 
-    def through(point: Point) -> View:
-        chosen = {axis: getattr(point, axis) for axis in NAMES} | dict(fixed)
-        chosen[along] = scales[along][-1]
-        return View(scales, step=steps[-1], steps=steps, along=along, **chosen)
+    def through(point: Point, like_threads: bool) -> View:
+        chosen = {axis: getattr(point, axis) for axis in NAMES} | {"streams": point.workers}
+        chosen |= {**fixed, along: scales[along][-1]}
+        return View(
+            scales, step=steps[-1], steps=steps, along=along, like_threads=like_threads, **chosen
+        )
 
-    def coverage(view: View) -> tuple[int, int, Point]:
+    def coverage(view: View) -> tuple[int, ...]:
         shown = set(Curves(TIME).points(view))
         counts = [len(shown & sweep.measured.keys()) for sweep in sweeps]
-        return sum(map(bool, counts)), sum(counts), view.point()
+        size = view.tile, view.tiles, view.images
+        return sum(map(bool, counts)), sum(counts), *size, view.like_threads, view.streams
 
-    return max(map(through, points), key=coverage)
+    # In a sweep of release 0.1.0, the steps without streams always had three threads.
+    one_of_each = {(p.tile, p.tiles, p.images, p.workers): p for p in sorted(points)}.values()
+    return max((through(p, like) for p in one_of_each for like in (True, False)), key=coverage)
 
 
 def draw_sweep(sweep: Sweep, along: str | None, fixed: Mapping[str, int]) -> style.Figure:
@@ -111,5 +116,6 @@ def draw_overlay(
     figure.suptitle(view.describe(*held))
     same_code = all(sweep.sources == sweeps[0].sources for sweep in sweeps)
     warning = "" if same_code else "These sweeps ran different versions of the steps · "
-    style.caption(figure, f"{warning}random images, every run checked")
+    threads = f"{text} · " if (text := view.threads_text()) else ""
+    style.caption(figure, f"{warning}{threads}random images, every run checked")
     return figure

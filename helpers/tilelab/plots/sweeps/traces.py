@@ -39,6 +39,7 @@ class Lanes:
         reason = "it was not traced"
         if sweep.recorded:
             reason = "the recording has this step's timelines at tile width 32 only"
+            reason += ", with three threads" * bool(point.threads)
         text = f"No timeline for {point}: {sweep.left_out.get(point, reason)}."
         axes = figure.subplots()
         axes.set_axis_off()

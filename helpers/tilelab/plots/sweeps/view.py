@@ -1,10 +1,11 @@
 """A view: the part of the space of points that a figure shows."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tilelab.steps import STEPS
-from tilelab.steps.points import AXES, Point
+from tilelab.steps.points import AXES, THREADS, Point
+from tilelab.text import counted
 
 Scales = Mapping[str, tuple[int, ...]]  # for each axis, the values on offer, in rising order
 
@@ -18,7 +19,9 @@ NAMES = {
 
 def scales_of(points: Iterable[Point]) -> Scales:
     points = list(points)
-    return {axis: tuple(sorted({getattr(point, axis) for point in points})) for axis in AXES}
+    values = {axis: {getattr(point, axis) for point in points} for axis in AXES}
+    values["streams"] = {p.streams for p in points if STEPS[p.step].streams} or {THREADS}
+    return {axis: tuple(sorted(each)) for axis, each in values.items()}
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class View:
     tile: int = 32
     streams: int = 3
     along: str = "tiles"
+    like_threads: bool = True  # whether `streams` is also the threads of the steps that have none
 
     @property
     def has_streams(self) -> bool:
@@ -40,18 +44,39 @@ class View:
 
     def point(self, **changes: int) -> Point:
         """The chosen point, or a neighbour of it."""
-        return Point(**{axis: getattr(self, axis) for axis in AXES} | changes)
+        chosen = {axis: getattr(self, axis) for axis in AXES} | changes
+        return Point(**chosen, threads=chosen["streams"] * self.like_threads)
+
+    def beside(self, point: Point, step: int) -> Point:
+        """The point of step number `step` with which to compare `point`."""
+        return point.like(step) if self.like_threads else replace(point, step=step)
 
     def upto(self, axis: str) -> list[int]:
         """The values of `axis` as far as the chosen one: a slider also bounds the work."""
         return [value for value in self.scales[axis] if value <= getattr(self, axis)]
 
     def describe(self, *axes: str) -> str:
-        """The chosen values of `axes`, in words."""
+        """The chosen values of `axes`, in words. The streams are those that run."""
+        streams = min(self.streams, self.images)
+        fewer = "images" not in axes and any(each < streams for each in self.upto("images"))
         words = {
-            "images": f"{self.images} image{'s' * (self.images > 1)}",
-            "tiles": f"{self.tiles}x{self.tiles} tiles",
+            "images": counted(self.images, "image"),
+            "tiles": f"{self.tiles} tiles a side",
             "tile": f"tile width {self.tile}",
-            "streams": f"{self.streams} stream{'s' * (self.streams > 1)}",
+            "streams": "up to " * fewer + counted(streams, "stream"),
         }
         return ", ".join(text for axis, text in words.items() if axis in axes)
+
+    def threads_text(self) -> str:
+        """How many threads the steps have, where that is not three for all of them."""
+        counts = self.upto("streams") if self.along == "streams" else [self.streams]
+        if {min(count, self.images) for count in counts} == {min(THREADS, self.images)}:
+            return ""
+        if self.like_threads:
+            if self.along == "streams":
+                return "each step has as many threads as the streams"
+            most = min(self.streams, self.images)
+            return f"every step has {'up to ' * (most > 1)}{counted(most, 'thread')}"
+        if self.has_streams and not all(STEPS[step].streams for step in self.steps):
+            return f"not like with like: a thread for each stream, but {THREADS} in the other steps"
+        return ""
