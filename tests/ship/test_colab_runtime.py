@@ -10,6 +10,7 @@ from ship.course_files import FIRST, NOTEBOOKS, read, setup_cells, setup_of
 from ship.environments import CHECKOUT, run
 from tilelab import files
 from tilelab.classroom.colab import bundle, setup_cell, wheel
+from tilelab.classroom.editions import build
 from tilelab.cli import main
 
 pytestmark = pytest.mark.slow
@@ -39,7 +40,7 @@ def asking_cell():
 @pytest.fixture(scope="module")
 def self_contained(colab_base, tmp_path_factory):
     folder = tmp_path_factory.mktemp("self_contained")
-    bundle.write_all(CHECKOUT / "notebooks", folder)
+    bundle.write_all(build.edition(CHECKOUT / "notebooks"), folder)
     return folder
 
 
@@ -193,7 +194,7 @@ def test_one_jupyter_meets_a_failed_network_a_rebuilt_notebook_and_an_old_one(
     (checkout / "data" / "added.txt").write_text("by the second edition")
     monkeypatch.setattr(files, "PACKAGE", package)
     monkeypatch.setattr(files, "DATA", checkout / "data")
-    bundle.write_all(checkout / "notebooks", tmp_path / "rebuilt")
+    bundle.write_all(build.edition(checkout / "notebooks"), tmp_path / "rebuilt")
     (checkout / "data" / "older.txt").write_text("by the release")
     releases_cell = RELEASES_CELL.format(base64.b64encode(wheel.pack(lambda _: True)))
     edition = "from tilelab import errors; print(getattr(errors, 'EDITION', 'first'))"

@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from tilelab import files
+from tilelab.cli import _edition
+from tilelab.errors import TilelabError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=Path,
         help="write self-contained notebooks, which carry the package and its data",
     )
+    _edition.add_flags(parser)
 
 
 def _write_address(url: str) -> None:
@@ -37,17 +39,22 @@ def _write_address(url: str) -> None:
         print("No badges: Colab opens links to GitHub only. Learners upload the notebook files.")
 
 
-def _write_self_contained(folder: Path) -> None:
+def _write_self_contained(args: argparse.Namespace) -> None:
     from tilelab.classroom.colab import bundle
 
-    for path in bundle.write_all(files.NOTEBOOKS, folder):
+    for path in bundle.write_all(_edition.make(args, args.out), args.out):
         print(f"wrote {path} ({path.stat().st_size / 1e6:.1f} MB)")
     print("Each one works alone. In Colab, choose File > Upload notebook.")
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.out is None:
-        _write_address(args.repo)
+    if args.out is not None:
+        _write_self_contained(args)
+    elif args.student or args.exercises or args.as_is:
+        raise TilelabError(
+            "--student, --exercises and --as-is go with --out. --repo edits the course in place, "
+            "solutions and all."
+        )
     else:
-        _write_self_contained(args.out)
+        _write_address(args.repo)
     return 0

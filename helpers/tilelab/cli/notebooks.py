@@ -5,22 +5,29 @@ import shlex
 from importlib.util import find_spec
 from pathlib import Path
 
-from tilelab import files
+from tilelab.cli import _edition
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", type=Path, help="a new or existing folder")
+    _edition.add_flags(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from tilelab.replay.notebook_files import copy_course
+    from tilelab.classroom.editions import build, released
 
-    copied = copy_course(files.NOTEBOOKS, args.folder)
+    copied = build.write(_edition.make(args, args.folder), args.folder)
     for verb, paths in ("wrote", copied.written), ("same ", copied.same), ("kept ", copied.kept):
         for path in paths:
             print(verb, path)
     if copied.kept:
         print("The kept files differ from the course's. For a fresh one, rename yours and rerun.")
+    if args.student and (telling := build.with_solutions(copied.kept)):
+        released.print_warning(
+            f"{len(telling)} of the kept notebooks hold the solutions, such as {telling[0]}. "
+            "Write the students' edition to a new folder."
+        )
+        return 1
     install = "" if find_spec("jupyterlab") else "pip install jupyterlab && "
     print(f"Start with: {install}jupyter lab {shlex.quote(str(args.folder))}")
     return 0

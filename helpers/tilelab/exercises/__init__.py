@@ -1,33 +1,32 @@
 """The course's exercises: `check("3.1", my_kernel)` runs an answer and says how it did."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from importlib import import_module
+from pathlib import Path
 from typing import Any
 
-from tilelab.errors import TilelabError
+from tilelab.exercises import solved
+from tilelab.exercises.catalog import MODULES, UnknownExerciseError, find, listed, load
 from tilelab.exercises.cells import why_outdated
 from tilelab.exercises.exercise import TODO, Exercise, has_gaps
+from tilelab.exercises.seeds import fresh_cases
 from tilelab.exercises.verdict import Status, Verdict
 
-__all__ = ["TODO", "Exercise", "Status", "Verdict", "check", "find"]
-
-# The part of a number before its dot names the module whose EXERCISES holds it.
-MODULES = {**{str(lesson): f"lesson{lesson}" for lesson in range(1, 7)}, "P": "primer"}
-
-
-class UnknownExerciseError(TilelabError, LookupError):
-    """No exercise has that number."""
-
-
-def find(number: str) -> Exercise:
-    """The exercise with this `number`: say, "3.1" (lesson 3) or "P.2" (the primer)."""
-    module = MODULES.get(str(number).partition(".")[0])
-    listed = import_module(f"{__name__}.{module}").EXERCISES if module else []
-    for exercise in listed:
-        if exercise.number == str(number):
-            return exercise
-    known = ", ".join(each.number for each in listed) or "1.1"
-    raise UnknownExerciseError(f"There is no exercise {number!r}. Give a number such as {known}.")
+__all__ = [
+    "MODULES",
+    "TODO",
+    "Exercise",
+    "Status",
+    "UnknownExerciseError",
+    "Verdict",
+    "check",
+    "find",
+    "listed",
+    "load",
+    "mark",
+    "progress",
+    "spoiler",
+]
 
 
 def check(number: str, answer: Any) -> Verdict:
@@ -37,22 +36,62 @@ def check(number: str, answer: Any) -> Verdict:
     answer: what its cell defines: a kernel's source as a string, a function or a class.
     """
     exercise = find(number)
-    verdict = _judge(exercise, answer)
+    verdict = _judge(exercise.judge, answer)
     if exercise.as_prepare:
         from tilelab.exercises.yours import update_ladder
 
         verdict = update_ladder(exercise, answer, verdict)
+    solved.remember(exercise.number, verdict.status)
     return replace(verdict, number=exercise.number)
 
 
-def _judge(exercise: Exercise, answer: Any) -> Verdict:
+def mark(number: str, answer: Any, seed: int) -> Verdict:
+    """Like `check`, on cases that the student has not seen. Use one thread of a process for it.
+
+    number, answer: as for `check`.
+    seed: draws the random cases, so that one seed gives one verdict. An instructor's exercise is
+        judged on its shown and hidden cases as well.
+    """
+    exercise = find(number)
+    if marker := exercise.marker:
+        verdict = _judge(lambda answer: marker(answer, seed), answer)
+    else:
+        with fresh_cases(seed):
+            verdict = _judge(exercise.judge, answer)
+    return replace(verdict, number=exercise.number)
+
+
+def progress(folder: str | Path | None = None) -> solved.Progress:
+    """Which exercises are solved, by their last check in any notebook of a folder.
+
+    folder: where the lessons are. By default, those beside this notebook.
+    """
+    given = None if folder is None else Path(folder)
+    return solved.progress_of(listed(given or solved.course_folder()), given)
+
+
+def spoiler(*numbers: str, show: bool = False) -> bool:
+    """Whether to show something that gives exercises away. If not, say how to see it.
+
+    numbers: the exercises. Once they are all solved, there is nothing left to give away.
+    show: True shows it regardless.
+    """
+    if show or not (unsolved := [each for each in numbers if not solved.is_solved(each)]):
+        return True
+    which = f"exercise{'s' * (len(unsolved) > 1)} {' and '.join(unsolved)}"
+    print(f"Not shown, because it would give away {which}.")
+    print("Run this cell again when you have solved that, or change show=False to show=True.")
+    return False
+
+
+def _judge(judge: Callable[[Any], Verdict], answer: Any) -> Verdict:
     if reason := why_outdated(answer):
         return Verdict(Status.UNCHECKED, reason)
     if has_gaps(answer):
         advice = "Replace each TODO in the cell above, run that cell, then run this one."
         return Verdict(Status.UNSOLVED, advice)
     try:
-        return exercise.judge(answer)
+        return judge(answer)
     except OSError as error:  # ours: the answer's own errors stay in the child process
         message = f"The check could not write or run its own files: {error}."
         return Verdict(Status.UNCHECKED, f"{message} This is no fault of your answer.")

@@ -11,6 +11,7 @@ from itertools import pairwise, product
 
 from tilelab.exercises.exercise import Exercise
 from tilelab.exercises.question import Arguments, Function, QuestionJudge, samples
+from tilelab.exercises.seeds import seeded
 from tilelab.measure.results import uses_to_repay
 from tilelab.measure.spans import COPIES, KERNELS, Timeline
 from tilelab.measure.transfers import Pinning
@@ -39,7 +40,7 @@ def _speedup_cases() -> list[Arguments]:
         ([("gray", 0, 2)], "upload", 10),
         ([("gray", 0.25, 0.5), ("median", 0.5, 1.0)], "median", 2.5),
     ]
-    draw = random.Random(2)
+    draw = random.Random(seeded(2))
     for count in range(1, 9):
         times = sorted(draw.sample(range(400), 8 * count))
         spans = list(zip(STAGES * count, times[::2], times[1::2], strict=True))
@@ -108,7 +109,7 @@ def _saving_cases() -> list[Arguments]:
         [("a", "median", 5.0)],
         [("a", "upload", 1.5), ("a", "allocate", 2.25), ("a", "allocate", 0.25)],
     ]
-    draw = random.Random(4)
+    draw = random.Random(seeded(4))
     for count in range(3, 11):
         images = [image(draw.choice("abc"), *draw.sample(range(1, 50), 3)) for _ in range(count)]
         cases.append([span for each in images for span in each])
@@ -150,7 +151,7 @@ def _rounding(whole: Callable[[float], float]) -> Function:
 
 
 def _uses_cases() -> list[Arguments]:
-    draw = random.Random(5)
+    draw = random.Random(seeded(5))
     # Quarters are exact in floating point, so every right way to divide gives the same count.
     drawn = [(draw.randint(1, 900), draw.randint(9, 40), draw.randint(1, 32) / 4) for _ in range(9)]
     small = [(10, 5, 1), (12, 5, 1), (1, 9, 2), (10, 2, 3), (10, 2, 2), (0, 2, 1), (2.5, 1, 0.75)]
@@ -214,7 +215,7 @@ def _overlap_cases() -> list[Arguments]:
         ([(0, 4)], []),
         ([], []),
     ]
-    draw = random.Random(6)
+    draw = random.Random(seeded(6))
 
     def intervals(count: int) -> Intervals:
         starts = [draw.randrange(400) / 4 for _ in range(count)]

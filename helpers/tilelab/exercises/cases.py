@@ -8,6 +8,8 @@ from PIL import Image
 
 from tilelab import reference
 from tilelab.debug import Launch
+from tilelab.exercises.seeds import seeded
+from tilelab.exercises.tolerance import EXACT, Tolerance
 from tilelab.images import photo
 
 PHOTOGRAPH, ONE_TILE = "a photograph", "one tile"
@@ -17,7 +19,7 @@ Truth = Callable[[np.ndarray, int], np.ndarray]  # from a gray image and a tile'
 
 @dataclass(frozen=True)
 class Case:
-    """One launch, whose first array is the input, and what its second must hold afterwards."""
+    """One launch, whose first array is the input, and what its `output` must hold afterwards."""
 
     name: str  # completes "On ...": "a random image of 70 x 45 pixels"
     launch: Launch
@@ -25,6 +27,8 @@ class Case:
     tile: int = 32
     drawn: bool = False  # the one to show as a picture
     counted: bool = False  # the one that the budget is for
+    output: int = 1  # its place among the launch's arrays
+    tolerance: Tolerance = EXACT
 
     @property
     def image(self) -> np.ndarray:
@@ -42,17 +46,23 @@ class Case:
     def is_large(self) -> bool:
         return self.image.size > 2**16
 
+    def differs(self, result: np.ndarray) -> np.ndarray:
+        """Where `result` is wrong."""
+        return self.tolerance.exceeded(result, self.expected)
+
     def untouched(self, result: np.ndarray) -> np.ndarray:
         """Where `result` is wrong and equals what the check put there before the launch."""
-        return (result == self.launch.arrays[1]) & (result != self.expected)
+        return ~EXACT.exceeded(result, self.launch.arrays[self.output]) & self.differs(result)
 
 
-def gray_images(tile: int, thorough: bool) -> Iterator[tuple[str, np.ndarray]]:
+def gray_images(
+    tile: int, thorough: bool, seed: int | None = None
+) -> Iterator[tuple[str, np.ndarray]]:
     """Named test images. `thorough` adds those that take the emulator long with a wide tile.
 
     A fault ends a run, so each group brings one new difficulty after all that come before it.
     """
-    random = np.random.default_rng(tile)
+    random = np.random.default_rng(seeded(tile) if seed is None else seed)
 
     def patchy(height: int, width: int) -> np.ndarray:
         """Noise, with a brightness of its own in each tile."""
@@ -89,15 +99,23 @@ def gray_images(tile: int, thorough: bool) -> Iterator[tuple[str, np.ndarray]]:
         yield "a very tall image", patchy(2**16 + 1, 1)
 
 
+def _wrong_everywhere(expected: np.ndarray) -> np.ndarray:
+    """What an output holds before the launch, so that what is never written shows."""
+    if expected.dtype.kind == "f":
+        return np.where(np.isnan(expected), 0, np.nan).astype(expected.dtype, order="C")
+    if expected.dtype.kind == "b":
+        return (~expected).copy()
+    noise = np.random.default_rng(0).integers(1, 256, expected.shape, np.uint8)
+    return (expected + noise.astype(expected.dtype)).copy()
+
+
 def tile_case(
     name: str, gray: np.ndarray, expected: np.ndarray, tile: int, block: tuple[int, ...]
 ) -> Case:
     """A block for each tile of `gray`, for a kernel of (gray, output, width, height)."""
     height, width = gray.shape
     rows, columns = reference.grid_shape(height, width, tile)
-    # Wrong everywhere, so that what is never written shows.
-    output = expected + np.random.default_rng(0).integers(1, 256, expected.shape, np.uint8)
-    args = (gray.copy(), output.copy(), np.int32(width), np.int32(height))
+    args = (gray.copy(), _wrong_everywhere(expected), np.int32(width), np.int32(height))
     launch = Launch((columns, rows), block, args)
     title = f"{name} of {width:,} x {height:,} pixels"
     return Case(title, launch, expected, tile, drawn=name == PHOTOGRAPH, counted=name == ONE_TILE)

@@ -87,7 +87,7 @@ class Evidence:
 
     @cached_property
     def wrong(self) -> list[tuple[Case, np.ndarray]]:
-        return [(case, got) for case, got in self.results if (got != case.expected).any()]
+        return [(case, got) for case, got in self.results if case.differs(got).any()]
 
     @property
     def failed(self) -> list[Case]:

@@ -21,12 +21,19 @@ TODO: Any = _Gap()
 
 @dataclass(frozen=True)
 class Exercise:
-    """`judge` runs an answer with no gaps left. `as_prepare` makes a right one a pipeline step."""
+    """`judge` runs an answer with no gaps left. `as_prepare` makes a right one a pipeline step.
+
+    An instructor's exercise also has the `variable` that its cell defines, and a `marker`, which
+    judges an answer on its hidden cases and on cases drawn from a seed.
+    """
 
     number: str
     title: str
     judge: Callable[[Any], Verdict]
     as_prepare: Callable[[Any], Callable[..., Any]] | None = None
+    points: float = 1
+    variable: str = ""
+    marker: Callable[[Any, int], Verdict] | None = None
 
 
 def code_of(answer: Any) -> list[CodeType]:

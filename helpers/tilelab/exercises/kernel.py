@@ -102,12 +102,13 @@ class KernelJudge:
         large = []
         for tile in self.tiles:
             cases = self.cases(tile)
-            yield [case for case in cases if not case.is_large]
+            if small := [case for case in cases if not case.is_large]:
+                yield small
             large.append([case for case in cases if case.is_large])
         yield from filter(None, large)
 
     def _test(self, code: str, backend: str) -> Verdict:
-        verdict, total, drawn = Verdict(Status.CORRECT, ""), 0, None
+        verdict, total, drawn, exact = Verdict(Status.CORRECT, ""), 0, None, True
         for cases in self._batches():
             outcome = self._run(code, cases, backend)
             if outcome.status not in ("ok", "crashed", "timed out"):
@@ -115,6 +116,7 @@ class KernelJudge:
             if (evidence := _evidence(code, cases, outcome)).failed:
                 return self._explain(evidence, cases, outcome)
             total += len(cases)
+            exact &= not any(case.tolerance for case in cases)
             for index, case in enumerate(cases):
                 drawn = case if case.drawn else drawn
                 if case.counted and self.budget and outcome.counts:
@@ -130,7 +132,7 @@ class KernelJudge:
             )
             return replace(verdict, status=Status.WRONG, message=message)
         within = ", and within the budget" if verdict.counts else ""
-        message = f"Exactly right in all {total} cases{widths}{within}."
+        message = f"{'Exactly right' if exact else 'Right'} in all {total} cases{widths}{within}."
         picture = _picture(drawn, drawn.expected) if drawn else None
         return replace(verdict, message=message, picture=picture)
 
@@ -152,24 +154,26 @@ class KernelJudge:
 
     def _smallest_difference(self, evidence: Evidence) -> Verdict:
         case, result = min(evidence.wrong, key=lambda pair: pair[0].image.size)
-        wrong = np.argwhere(result != case.expected)
+        wrong = np.argwhere(case.differs(result))
         first = tuple(int(index) for index in wrong[0])
-        place = f"row {first[0]}, column {first[1]}" if len(first) == 2 else f"index {first[0]}"
+        place = "index " + ", ".join(map(str, first))
+        place = f"row {first[0]}, column {first[1]}" if len(first) == 2 else place
         gaps = case.untouched(result) & (self.tiled and _leaves_gaps(evidence))
-        found = "it writes nothing" if gaps[first] else f"it gives {result[first]}"
+        found = "it writes nothing" if gaps[first] else f"it gives {result[first]!s}"
         if result.size > 1:
             share = f"{len(wrong):,} of {result.size:,} {self.unit}"
             found = f"it gets {share} wrong. At {place}, {found}"
-        message = f"{self._on(case)}, {found}; the right value is {case.expected[first]}."
+        message = f"{self._on(case)}, {found}; the right value is {case.expected[first]!s}"
+        message += f", within {case.tolerance}." if case.tolerance else "."
         message += " That is the smallest case that fails." * (len(evidence.wrong) > 1)
         verdict = Verdict(Status.WRONG, message)
-        if case.image.size <= 64:
+        if max(case.image.size, result.size * (result.ndim > 1)) <= 64:
             verdict = replace(verdict, log=_as_numbers(case, result, gaps))
             if not (other := [pair for pair in evidence.wrong if pair[0].drawn]):
                 return verdict
             case, result = other[0]
             verdict = replace(verdict, notes=(f"The picture is of another case: {case.name}.",))
-        if result.ndim == 2 and _leaves_gaps(evidence):
+        if result.ndim == 2 and result.dtype.kind != "f" and _leaves_gaps(evidence):
             verdict = replace(verdict, notes=(*verdict.notes, NOISE))
         return replace(verdict, picture=_picture(case, result))
 
@@ -194,7 +198,9 @@ class KernelJudge:
 
 
 def _evidence(code: str, cases: Sequence[Case], outcome: Outcome) -> Evidence:
-    results = [(case, arrays[1]) for case, arrays in zip(cases, outcome.arrays, strict=False)]
+    results = [
+        (case, arrays[case.output]) for case, arrays in zip(cases, outcome.arrays, strict=False)
+    ]
     if outcome.ok:
         return Evidence(code, results)
     index = min(len(results), len(cases) - 1)
@@ -205,7 +211,7 @@ def _evidence(code: str, cases: Sequence[Case], outcome: Outcome) -> Evidence:
 def _leaves_gaps(evidence: Evidence) -> bool:
     """Whether outputs are left unwritten. One wrong value in 255 only looks so, by chance."""
     untouched = sum(case.untouched(result).sum() for case, result in evidence.wrong)
-    wrong = sum((result != case.expected).sum() for case, result in evidence.wrong)
+    wrong = sum(case.differs(result).sum() for case, result in evidence.wrong)
     return bool(untouched >= 3 and untouched > wrong / 10)
 
 
@@ -242,21 +248,31 @@ def _not_run(outcome: Outcome) -> Verdict:
 def _as_numbers(case: Case, result: np.ndarray, gaps: np.ndarray) -> str:
     """A tiny case in full. Of a long output, only the elements that are not 0."""
 
-    def rows(array: np.ndarray) -> str:
-        if array.ndim == 1:
-            return "  " + ", ".join(f"[{i}] = {array[i]}" for i in np.flatnonzero(array)[:12])
-        return "\n".join("".join(f"{value:>5}" for value in row) for row in array)
+    def rows(array: np.ndarray, gaps: np.ndarray | bool = False) -> str:
+        shown = np.char.mod("%.7g", array) if array.dtype.kind == "f" else array.astype(str)
+        shown = np.atleast_1d(np.where(gaps, "-", shown))
+        if shown.ndim == 1:
+            return "  " + ", ".join(f"[{i}] = {shown[i]}" for i in np.flatnonzero(array)[:12])
+        width = max(5, 2 + max(map(len, shown.flat)))
+        table = shown.reshape(-1, shown.shape[-1])
+        return "\n".join("".join(f"{value:>{width}}" for value in row) for row in table)
 
-    yours = np.where(gaps, "-", result.astype(str)) if gaps.any() else result
-    parts = {"input": case.image, "expected": case.expected, "yours": yours}
-    return "\n".join(f"{name}:\n{rows(array)}" for name, array in parts.items())
+    parts = {
+        "input": rows(case.image),
+        "expected": rows(case.expected),
+        "yours": rows(result, gaps),
+    }
+    if case.output == 0:  # the first array is no input, or not the only one
+        del parts["input"]
+    return "\n".join(f"{name}:\n{text}" for name, text in parts.items())
 
 
 def _picture(case: Case, result: np.ndarray) -> bytes | None:
     from tilelab.plots.differences import differences, side_by_side
 
-    if result.ndim != 2:
+    if result.ndim != 2 or case.image.ndim != 2:
         return None
-    if np.array_equal(result, case.expected):
+    if not (wrong := case.differs(result)).any():
         return side_by_side(case.image, result)
-    return differences(case.image, case.expected, result, case.tile)
+    # Values within the tolerance are drawn as right.
+    return differences(case.image, case.expected, np.where(wrong, result, case.expected), case.tile)

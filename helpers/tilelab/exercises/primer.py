@@ -20,6 +20,7 @@ from tilelab.exercises.cases import Case, in_each_tile, tile_cases
 from tilelab.exercises.causes import Evidence, Model, swapped
 from tilelab.exercises.exercise import Exercise
 from tilelab.exercises.kernel import KernelJudge
+from tilelab.exercises.seeds import seeded
 from tilelab.images import make_image
 
 
@@ -109,7 +110,7 @@ def _histogram_cases(tile: int) -> list[Case]:
         ("random", 260, 301, 300, 256),  # more of each than 16 bits can number
         ("photo", 100, 256, 4, 64),
     ]:
-        gray = make_image(pattern, height, width)[0].copy()
+        gray = make_image(pattern, height, width, seeded(0))[0].copy()
         launch = Launch((blocks,), (threads,), (gray, np.zeros(256, np.int32), np.int32(gray.size)))
         name = f"an image of {width} x {height} pixels, with a grid of {blocks} x {threads} threads"
         cases.append(Case(name, launch, _histogram(gray.ravel()), tile))

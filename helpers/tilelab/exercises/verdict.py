@@ -20,7 +20,7 @@ class Status(StrEnum):
     UNCHECKED = "not checked"
 
 
-COMPARE = "Compare your answer with the solution below."
+COMPARE = "Check it on a GPU, or use only what the exercise needs."
 COLOURS = {Status.CORRECT: "#009e73", Status.WRONG: "#d55e00", Status.UNSOLVED: "#888888"}
 
 

@@ -1,8 +1,5 @@
-"""Finding, reading and handing out the course's notebook files."""
+"""Finding, reading and writing the course's notebook files."""
 
-import filecmp
-import shutil
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import nbformat
@@ -20,7 +17,7 @@ class DestinationError(TilelabError, ValueError):
     """The course cannot be written to that place."""
 
 
-def _visible_files(folder: Path) -> list[Path]:
+def visible_files(folder: Path) -> list[Path]:
     found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
     visible = (path for path in found if not any(p.startswith((".", "__")) for p in path.parts))
     return sorted(visible, key=lambda path: (len(path.parts), path))
@@ -28,7 +25,7 @@ def _visible_files(folder: Path) -> list[Path]:
 
 def find(folder: Path) -> list[Path]:
     """The notebooks in `folder`, relative to it: the lessons in order, then the extras."""
-    if found := [path for path in _visible_files(folder) if path.suffix == ".ipynb"]:
+    if found := [path for path in visible_files(folder) if path.suffix == ".ipynb"]:
         return found
     raise CourseNotFoundError(
         f"There are no notebooks in {folder}. A self-contained notebook installs tilelab without "
@@ -58,29 +55,3 @@ def check_destination(destination: Path, source: Path) -> None:
         raise DestinationError(f"{destination} is a file. Name a folder, new or existing.")
     if destination.resolve().is_relative_to(source.resolve()):
         raise DestinationError(f"{destination} is inside the course's own notebooks. Name another.")
-
-
-@dataclass
-class Copied:
-    """What became of each file, by its path in the destination."""
-
-    written: list[Path] = field(default_factory=list)
-    same: list[Path] = field(default_factory=list)
-    kept: list[Path] = field(default_factory=list)
-
-
-def copy_course(source: Path, destination: Path) -> Copied:
-    """Copy the notebooks that `destination` lacks. Whatever is there already stays as it is."""
-    find(source)
-    check_destination(destination, source)
-    copied = Copied()
-    for relative in _visible_files(source):
-        original, target = source / relative, destination / relative
-        if target.exists() or target.is_symlink():
-            same = target.is_file() and filecmp.cmp(original, target, shallow=False)
-            (copied.same if same else copied.kept).append(target)
-        else:
-            with files.replacing(target) as temporary:
-                shutil.copyfile(original, temporary)
-            copied.written.append(target)
-    return copied

@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-from collections.abc import Collection
 from copy import deepcopy
 from pathlib import Path
 
@@ -12,7 +11,9 @@ from nbformat import NotebookNode
 
 from tilelab.classroom.colab import cell_size, links, setup_cell, wheel
 from tilelab.classroom.colab.publish import BADGE
+from tilelab.classroom.editions.build import Edition
 from tilelab.errors import FormatError
+from tilelab.exercises.own.published import SUFFIX
 from tilelab.replay import notebook_files
 from tilelab.replay.recording import RELEASES
 
@@ -39,6 +40,8 @@ def _set_up():
         wheel.write_bytes(base64.b64decode("".join(parts)))
         shutil.unpack_archive(wheel, unpacked, "zip")
         runpy.run_path(str(unpacked / "tilelab/install/bundled.py"))["main"](wheel, unpacked)
+        for cases in unpacked.glob("tilelab/_shipped/data/*.exercises.json"):
+            shutil.copyfile(cases, cases.name)
 
 
 _set_up()"""
@@ -73,39 +76,34 @@ def _carry(notebook: NotebookNode, cell: NotebookNode, packed: bytes) -> None:
         notebook.cells.insert(notebook.cells.index(cell), part)
 
 
-def self_contained(path: Path, other_stems: Collection[str], course: Path) -> NotebookNode:
-    """The notebook at `path` with tilelab inside it.
-
-    other_stems: the names of the other notebooks, whose recordings are left out.
-    course: the folder of all the notebooks.
-    """
-    notebook = notebook_files.read(path)
-    links.rewrite(notebook, "notebooks" / path.relative_to(course), url_of=None)
+def self_contained(edition: Edition, path: Path) -> NotebookNode:
+    """The edition's notebook `path` with tilelab inside it, and its own recording or exercises."""
+    notebook = deepcopy(edition.notebooks[path])
+    links.rewrite(notebook, "notebooks" / path, url_of=None)
     for cell in notebook.cells:
         if cell.cell_type == "markdown":  # a badge would lead away, to the repository's copy
             cell.source = BADGE.sub("", cell.source)
         cell_size.shrink(cell, path)
-    packed = wheel.pack(lambda data: not (data.stem in other_stems or data.parent.name in RELEASES))
+    homework = {file.name.removesuffix(SUFFIX): file for file in edition.files}
+    others = {each.stem for each in edition.notebooks} - {path.stem, *homework}
+    cases = {file.name: edition.files[file]} if (file := homework.get(path.stem)) else {}
+    packed = wheel.pack(
+        lambda data: not (data.stem in others or data.parent.name in RELEASES), cases
+    )
     _carry(notebook, setup_cell.find(notebook, path), packed)
     notebook.metadata["tilelab_bundle"] = _digest(notebook)
     return notebook
 
 
-def write_all(source: Path, destination: Path) -> list[Path]:
-    """Write every notebook of `source`, replacing only untouched results of an earlier run."""
-    notebook_files.check_destination(destination, source)
-    relatives = notebook_files.find(source)
-    for target in (destination / relative for relative in relatives):
+def write_all(edition: Edition, destination: Path) -> list[Path]:
+    """Write every notebook of `edition`, replacing only untouched results of an earlier run."""
+    for target in (destination / relative for relative in edition.notebooks):
         if target.exists() and not _is_untouched(target):
             raise notebook_files.DestinationError(
                 f"{target} may hold someone's work, so nothing was written. "
                 "Move it away, or name another folder."
             )
-    stems = {relative.stem for relative in relatives}
-    notebooks = {
-        destination / relative: self_contained(source / relative, stems - {relative.stem}, source)
-        for relative in relatives
-    }
+    notebooks = {destination / each: self_contained(edition, each) for each in edition.notebooks}
     for target, notebook in notebooks.items():
         notebook_files.write_text(target, notebook_files.as_text(notebook))
     return list(notebooks)

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import io
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from importlib import metadata
 from pathlib import Path
 
@@ -43,8 +43,11 @@ def _record_line(name: str, content: bytes) -> str:
     return f'"{name}",sha256={digest},{len(content)}\n'
 
 
-def pack(wanted: Callable[[Path], bool]) -> bytes:
-    """The package, and the files of data/ that are `wanted`. Equal inputs give equal bytes."""
+def pack(wanted: Callable[[Path], bool], more: Mapping[str, bytes] | None = None) -> bytes:
+    """The package, and the files of data/ that are `wanted`. Equal inputs give equal bytes.
+
+    more: other files to add to data/, by name.
+    """
     folders = {"tilelab/": files.PACKAGE, _DATA: files.DATA, f"{_DATA}programs/": files.PROGRAMS}
     contents = {
         prefix + path.relative_to(folder).as_posix(): path.read_bytes()
@@ -52,6 +55,7 @@ def pack(wanted: Callable[[Path], bool]) -> bytes:
         for path in _files(folder)
         if folder != files.DATA or wanted(path)
     }
+    contents |= {_DATA + name: content for name, content in (more or {}).items()}
     distribution = _distribution()
     stem = f"tilelab-{distribution.version}"
     info = f"{stem}.dist-info"

@@ -1,0 +1,1 @@
+"""The course as it is handed out: as released, for students, and with an instructor's exercises."""

@@ -1,0 +1,68 @@
+"""A notebook for an instructor's file of exercises, laid out like the course's own."""
+
+from copy import deepcopy
+from inspect import cleandoc
+
+import nbformat
+from nbformat import NotebookNode
+from nbformat.v4 import new_code_cell, new_markdown_cell
+
+from tilelab.classroom.marking.tags import add_tags
+from tilelab.exercises.own.judges import Launches
+from tilelab.exercises.own.published import SUFFIX
+from tilelab.exercises.own.sheet import Sheet
+from tilelab.exercises.own.tasks import Task
+
+_START = """\
+import numpy as np
+
+from tilelab.course import TODO, exercises, start
+
+start({name!r})"""
+_HOW = (
+    "Replace each `TODO`, run the cell, then run the check below it. No GPU is needed. "
+    "The checks read `{file}`, in this notebook's folder."
+)
+
+
+def notebook_of(sheet: Sheet, lesson: NotebookNode) -> NotebookNode:
+    """The notebook for `sheet`, which is loaded, with the set-up cell of a `lesson`."""
+    name = sheet.path.stem
+    introduction = sheet.introduction.strip() or f"# {name.replace('_', ' ').capitalize()}"
+    cells = [
+        new_markdown_cell(f"{introduction}\n\n{_HOW.format(file=name + SUFFIX)}", id="title"),
+        *(deepcopy(cell) for cell in lesson.cells if "setup" in cell.metadata.get("tags", [])),
+        new_code_cell(_START.format(name=name), id="start"),
+    ]
+    for task in sheet.tasks:
+        stem = task.number.replace(".", "-")[:50]
+        cells += [
+            new_markdown_cell(_question(sheet, task), id=f"{stem}-task"),
+            new_code_cell(task.cell, id=f"{stem}-answer"),
+            new_code_cell(f'exercises.check("{task.number}", {task.variable})', id=f"{stem}-check"),
+        ]
+        if task.hints:
+            folds = (
+                f"<details><summary>Hint {number}</summary>\n\n{hint}\n\n</details>"
+                for number, hint in enumerate(task.hints, 1)
+            )
+            cells.append(new_markdown_cell("\n\n".join(folds), id=f"{stem}-hints"))
+    cells.append(new_code_cell("exercises.progress()", id="progress"))
+    metadata = {key: value for key, value in lesson.metadata.items() if "tilelab" not in key}
+    notebook = nbformat.v4.new_notebook(cells=cells, metadata=deepcopy(metadata))
+    add_tags(notebook)
+    return notebook
+
+
+def _question(sheet: Sheet, task: Task) -> str:
+    judge = sheet.shown(task)
+    parts = [f"### Exercise {task.number}: {task.title}", cleandoc(task.task)]
+    if tolerance := next((case.tolerance for case in judge.cases if case.tolerance), None):
+        parts.append(f"A result may be off by {tolerance}.")
+    if isinstance(judge, Launches) and (budget := judge.budget):
+        case = next(case for case in judge.cases if case.counted)
+        rows = dict.fromkeys([*budget.at_most, *budget.at_least])
+        limits = "\n".join(f"- {row}: {budget.words(row)}" for row in rows)
+        parts.append(f"**Budget**, on {case.name}:\n\n{limits}")
+    parts.append(f"*{task.points:g} point{'s' * (task.points != 1)}.*")
+    return "\n\n".join(filter(None, parts))

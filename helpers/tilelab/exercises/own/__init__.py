@@ -1,0 +1,7 @@
+"""An instructor's own exercises. `examples/homework.py` has one of each kind."""
+
+from tilelab.debug import Launch
+from tilelab.exercises.own.tasks import Function, Kernel, TileKernel
+from tilelab.exercises.tolerance import Tolerance
+
+__all__ = ["Function", "Kernel", "Launch", "TileKernel", "Tolerance"]

@@ -1,0 +1,123 @@
+"""An instructor's file of exercises: running it, and judging with all that it holds."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from traceback import extract_tb
+from typing import Any
+
+from tilelab.errors import TilelabError
+from tilelab.exercises.exercise import Exercise
+from tilelab.exercises.own.judges import Calls, Launches
+from tilelab.exercises.own.tasks import ExerciseError, Task
+from tilelab.exercises.seeds import fresh
+from tilelab.exercises.verdict import Status, Verdict
+
+FAILS_HIDDEN = "It is right in the cases that your check has, but not in all the hidden ones."
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """One file: its EXERCISES, and its INTRODUCTION in Markdown."""
+
+    path: Path
+    tasks: Sequence[Task]
+    introduction: str = ""
+
+    def shown(self, task: Task) -> Launches | Calls:
+        """The judge behind a student's check."""
+        judge = self._judge(task, [0], shown=True)
+        if not judge.cases:
+            raise ExerciseError(f"{self.path}: exercise {task.number} has no cases. Give it some.")
+        return judge
+
+    def hidden(self, task: Task, seed: int) -> Launches | Calls:
+        return self._judge(task, [fresh(seed)], shown=False)
+
+    def exercise(self, task: Task) -> Exercise:
+        return Exercise(
+            task.number,
+            task.title,
+            self.shown(task),
+            points=task.points,
+            variable=task.variable,
+            marker=partial(self._mark, task),
+        )
+
+    def _judge(self, task: Task, seeds: Sequence[int], shown: bool) -> Launches | Calls:
+        with _blaming(self.path, f"Exercise {task.number}: "):
+            return task.judge(seeds, shown)
+
+    def _mark(self, task: Task, answer: Any, seed: int) -> Verdict:
+        verdict = self._judge(task, [0, fresh(seed)], shown=True)(answer)
+        if not verdict.passed or not (hidden := self.hidden(task, seed)).cases:
+            return verdict
+        # Nothing of the second verdict is kept: even what an answer prints may quote a case.
+        if (status := hidden(answer).status) is Status.CORRECT:
+            return replace(verdict, notes=("It is right in the hidden cases too.", *verdict.notes))
+        message = FAILS_HIDDEN if status is Status.WRONG else "The hidden cases could not be run."
+        return Verdict(status, message, ran_on=verdict.ran_on, label=verdict.label)
+
+    def try_solution(self, task: Task) -> Verdict | None:
+        """The verdict on the instructor's solution in all its detail, or None if there is none."""
+        if task.solution is None:
+            return None
+        verdict = self._judge(task, [0, fresh(0)], shown=True)(task.solution)
+        hidden = self.hidden(task, 0)
+        if verdict.passed and hidden.cases and not (second := hidden(task.solution)).passed:
+            verdict = replace(second, message=f"Among the hidden cases: {second.message}")
+        return replace(verdict, number=task.number)
+
+
+def read(path: Path) -> list[Sheet]:
+    """Run a Python file, or each one in a folder, and give those that define EXERCISES."""
+    if not path.exists():
+        raise ExerciseError(f"{path} does not exist. Name a .py file of exercises, or its folder.")
+    if path.is_file() and path.suffix != ".py":
+        raise ExerciseError(f"{path} is no .py file. Name the file that defines EXERCISES.")
+    paths = sorted(path.glob("[!._]*.py")) if path.is_dir() else [path]
+    # A folder's other scripts are not run.
+    sheets = [_run(each) for each in paths if b"EXERCISES" in each.read_bytes()]
+    if not (found := [sheet for sheet in sheets if sheet]):
+        raise ExerciseError(f"{path} has no exercises. Set EXERCISES to a list of them.")
+    seen: dict[str, Path] = {}
+    for sheet in found:
+        for task in sheet.tasks:
+            if task.number in seen:
+                raise ExerciseError(
+                    f"{sheet.path}: exercise {task.number} is already in {seen[task.number]}. "
+                    "Give each a number of its own."
+                )
+            seen[task.number] = sheet.path
+    return found
+
+
+def _run(path: Path) -> Sheet | None:
+    names: dict[str, Any] = {"__name__": "__exercises__", "__file__": str(path)}
+    sys.path.append(folder := str(path.resolve().parent))  # for the modules beside it
+    try:
+        with _blaming(path):
+            exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), names)
+    finally:
+        sys.path.remove(folder)
+    if not (tasks := names.get("EXERCISES")):
+        return None
+    if not isinstance(tasks, list | tuple) or not all(isinstance(each, Task) for each in tasks):
+        raise ExerciseError(f"{path}: EXERCISES must be a list of TileKernel, Kernel or Function.")
+    return Sheet(path, tasks, str(names.get("INTRODUCTION", "")))
+
+
+@contextmanager
+def _blaming(path: Path, subject: str = "") -> Iterator[None]:
+    """Turn an error of the instructor's code into one line that says where it is."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        lines = [f.lineno for f in extract_tb(error.__traceback__) if f.filename == str(path)]
+        where = f"{path}, line {lines[-1]}" if lines else path
+        kind = "" if isinstance(error, TilelabError) else f"{type(error).__name__}: "
+        subject = "" if isinstance(error, ExerciseError) else subject
+        raise ExerciseError(f"{where}: {subject}{kind}{error}") from error
