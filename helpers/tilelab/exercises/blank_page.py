@@ -18,6 +18,7 @@ from tilelab.exercises.probing import (
     timeline_of,
     wait_for_gpu,
 )
+from tilelab.exercises.seeds import seeded
 from tilelab.exercises.verdict import Mistake, Status, Verdict, only_one
 from tilelab.images import make_image
 from tilelab.measure.spans import ALLOCATION, KERNELS, PAGEABLE, TO_DEVICE, Span, Timeline
@@ -49,7 +50,7 @@ def _keep_streams_and_pools() -> None:
 
 def _images() -> list[np.ndarray]:
     times = 1 if is_simulated() else 41
-    return [make_image("random", 45 * times, 70 * times, seed) for seed in range(IMAGES)]
+    return [make_image("random", 45 * times, 70 * times, seeded(n)) for n in range(IMAGES)]
 
 
 def _prepare(answer: Any, images: list[np.ndarray]) -> Callable[[], Any]:

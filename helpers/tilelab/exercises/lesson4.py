@@ -20,6 +20,7 @@ from tilelab.exercises.probing import (
     quick_stages,
     varied_images,
 )
+from tilelab.exercises.seeds import seeded
 from tilelab.exercises.verdict import Mistake, only_one
 from tilelab.exercises.yours import cub_stages
 from tilelab.images import make_image
@@ -192,7 +193,7 @@ def _rounded(size: int) -> int:
 def _test_own_pool(answer: Any) -> str:
     stages, audit = quick_stages(), _Audit(answer)
     sizes = [(17 + n, 33 + 3 * n) for n in range(6)] + [(35 + n, 65 - n) for n in range(5)]
-    images = [make_image("random", *size, seed=1) for size in [*sizes, (16, 64)]]
+    images = [make_image("random", *size, seed=seeded(1)) for size in [*sizes, (16, 64)]]
     results = audit.run(stages, images)
     needed: Counter[int] = Counter()  # the most blocks of each size that are in use at once
     for image, result in zip(images, results, strict=True):

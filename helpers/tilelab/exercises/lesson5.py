@@ -18,6 +18,7 @@ from tilelab.exercises.probing import (
     varied_images,
     wait_for_gpu,
 )
+from tilelab.exercises.seeds import seeded
 from tilelab.exercises.verdict import Mistake
 from tilelab.exercises.yours import cub_stages
 from tilelab.images import make_image
@@ -84,7 +85,8 @@ def _pinned_step(pin: Any) -> Prepare:
 
 def _test_staging(answer: Any) -> str:
     shapes = [(400, 300), (301, 457), (9, 14)]  # whole buffers, a part left over, less than one
-    pieces = sum(_stage(answer, make_image("random", *shape).ravel()) for shape in shapes)
+    images = (make_image("random", *shape, seed=seeded(0)) for shape in shapes)
+    pieces = sum(_stage(answer, image.ravel()) for image in images)
     return f"{len(shapes)} images arrived intact, in {pieces} copies from one small pinned buffer."
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from tilelab import gpu, reference
 from tilelab.exercises.exercise import code_of
+from tilelab.exercises.seeds import seeded
 from tilelab.exercises.verdict import Mistake
 from tilelab.images import make_image
 from tilelab.measure.timeline import Timeline, profile
@@ -39,7 +40,7 @@ extern "C" __global__ void hold(volatile int* opened, volatile int* passed,
 def varied_images() -> list[np.ndarray]:
     sizes = [(45, 70), (83, 37), (19, 130), (64, 96), (1, 9), (101, 58)]
     patterns = ["random", "photo", "gradient"] * 2
-    return [make_image(patterns[n], *size, seed=n) for n, size in enumerate(sizes)]
+    return [make_image(patterns[n], *size, seed=seeded(n)) for n, size in enumerate(sizes)]
 
 
 def is_simulated() -> bool:
