@@ -10,6 +10,7 @@ dependencies:
   - ipywidgets>=7.7
   - nbformat>=5.9
   - pygments>=2.15
+  - jinja2>=3.1
   - tqdm>=4.66
   - cloudpickle>=2.2
   - packaging>=23

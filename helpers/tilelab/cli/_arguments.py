@@ -14,13 +14,14 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def check_writable(folder: Path) -> None:
-    """Make the --out folder, so that a bad one fails before the long part."""
+def check_writable(folder: Path, option: str = "--out") -> None:
+    """Make the folder that `option` names, so that a bad one fails before the long part."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
         raise TilelabError(
-            f"{printable(folder)}: can't write there ({cause}). Choose another folder with --out."
+            f"{printable(folder)}: can't write there ({cause}). "
+            f"Choose another folder with {option}."
         ) from None

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tilelab.exercises import solved
+from tilelab.exercises import autograding, solved
 from tilelab.exercises.catalog import MODULES, UnknownExerciseError, find, listed, load
 from tilelab.exercises.cells import why_outdated
 from tilelab.exercises.exercise import TODO, Exercise, has_gaps
@@ -34,7 +34,11 @@ def check(number: str, answer: Any) -> Verdict:
 
     number: the exercise, such as "3.1".
     answer: what its cell defines: a kernel's source as a string, a function or a class.
+
+    Inside nbgrader, an answer that is not correct raises an error, and so gets no points.
     """
+    if autograding.stage() == "autograde":
+        return autograding.report(mark(number, answer, autograding.seed()))
     exercise = find(number)
     verdict = _judge(exercise.judge, answer)
     if exercise.as_prepare:
@@ -42,7 +46,8 @@ def check(number: str, answer: Any) -> Verdict:
 
         verdict = update_ladder(exercise, answer, verdict)
     solved.remember(exercise.number, verdict.status)
-    return replace(verdict, number=exercise.number)
+    verdict = replace(verdict, number=exercise.number)
+    return autograding.report(verdict) if autograding.stage() else verdict
 
 
 def mark(number: str, answer: Any, seed: int) -> Verdict:
