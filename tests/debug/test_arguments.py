@@ -56,7 +56,7 @@ def views(xp):
     """An input, a shift, and what the kernel then finds."""
     ramp = xp.arange(8, dtype=np.float32)
     return [
-        (xp.asfortranarray(ramp[:6].reshape(2, 3)), 0, [0, 3, 1, 4, 2, 5]),
+        (ramp[:6].reshape(2, 3).copy("F"), 0, [0, 3, 1, 4, 2, 5]),
         (ramp[3:], -1, [2, 3, 4, 5, 6, 7]),
         (ramp[::2], 0, [0, 1, 2, 3, 4, 5]),
         (ramp[::-1], -5, [2, 3, 4, 5, 6, 7]),

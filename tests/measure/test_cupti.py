@@ -11,7 +11,7 @@ import pytest
 from tilelab.debug.tools import find_compiler
 from tilelab.errors import ToolUnavailableError
 from tilelab.measure import cupti, cupti_records
-from tilelab.measure.cupti_records import Records, call_kind, read_work
+from tilelab.measure.cupti_records import Call, Range, Records, Work, call_kind, read_work
 
 RECORDS = {
     "Kernel": cupti_records.KernelRecord,
@@ -106,3 +106,17 @@ def test_calls_get_their_kind(kind, names):
 def test_a_copy_has_the_memory_of_its_end_on_the_host(copy, source, target, details):
     record = cupti_records.MemcpyRecord(1, copy, source, target, bytes=2**33)
     assert read_work(1, ctypes.addressof(record)).details == details | {"bytes": 2**33}
+
+
+def test_a_window_keeps_its_calls_and_the_work_that_they_queued_however_late():
+    def work(start, correlation):
+        return Work(start, start + 1, 7, correlation, "kernels", f"at {start}", {})
+
+    calls = [Call(t, t + 2, 1, n, "launches", "launch") for n, t in enumerate((5, 15, 45), 1)]
+    wait = Call(21, 40, 1, 9, "waits", "cudaDeviceSynchronize")
+    unknown = [work(8, 50), work(35, 51), work(47, 52)]
+    records = Records([work(12, 1), work(30, 2), work(46, 3), *unknown], [*calls, wait], lost=4)
+    records.ranges = [Range(4, 9, 1, "before"), Range(14, 18, 1, "inside")]
+    window = records.between(10, 20)
+    assert [each.name for each in window.work + window.ranges] == ["at 30", "at 35", "inside"]
+    assert (window.calls, window.lost) == ([calls[1]], 4)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import psutil
 
 MiB = 1 << 20
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 class Held(NamedTuple):
@@ -17,12 +18,15 @@ class Held(NamedTuple):
 def held(empty_default_pools=False):
     import cupy as cp
 
+    libc = ctypes.CDLL(None)
+    for threshold in M_TRIM_THRESHOLD, M_MMAP_THRESHOLD:  # or each thread's heap keeps up to 64 MB
+        libc.mallopt(threshold, MiB)
     gc.collect()
     if empty_default_pools:
         cp.get_default_memory_pool().free_all_blocks()
         cp.cuda.alloc_pinned_memory(0)  # releases the buffers of finished uploads
         cp.get_default_pinned_memory_pool().free_all_blocks()
-    ctypes.CDLL(None).malloc_trim(0)  # what malloc keeps for later is not ours
+    libc.malloc_trim(0)  # what malloc keeps for later is not ours
     free, total = cp.cuda.runtime.memGetInfo()
     return Held((total - free) / MiB, psutil.Process().memory_info().rss / MiB)
 

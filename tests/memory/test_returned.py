@@ -26,6 +26,7 @@ def images():
 
 
 def assert_returns_memory(work, times=3):
+    held()
     work()  # the first call loads kernels and libraries, which stay
     before = held(empty_default_pools=True)
     for _ in range(times):

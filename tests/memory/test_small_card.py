@@ -16,9 +16,10 @@ pytestmark = [pytest.mark.gpu, pytest.mark.alone]
 START = f"""import sys
 sys.path.append({str(Path(__file__).parents[1])!r})
 from memory.held import held as _held
-from sweeps import driving as _driving"""
+from sweeps import driving as _driving
+_held()"""
 PANEL = """_panel = sweeps.panel({})
-_driving.choose(_panel, tiles=250, images=3)
+_driving.choose(_panel, tiles=250, images={})
 _driving.press_run(_panel)
 assert max(point.tiles for point in _panel.result.measured) == 250, _panel.outcome.value
 assert not any("memory" in why for why in _panel.result.left_out.values()), _panel.outcome.value"""
@@ -38,7 +39,8 @@ def test_every_notebook_twice_and_each_panel_at_the_posts_size():
             cells += [*map(new_code_cell, sources), each]
     for lesson in range(1, 7):
         pairs[f"panel {lesson}"] = before, after = probe(), probe()
-        cells += [before, new_code_cell(PANEL.format(lesson)), after]
+        images = 1 if lesson <= 3 else 3  # the serial sort takes seconds for each
+        cells += [before, new_code_cell(PANEL.format(lesson, images)), after]
     notebook = new_notebook(cells=cells)
 
     taken = take_all_but(6 << 30)

@@ -9,7 +9,6 @@ import sys
 import zipfile
 from pathlib import Path
 
-import mistune
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
@@ -30,6 +29,7 @@ ELSEWHERE = "https://example.org/group/course"
 def links_in(path):
     """Where the notebook's links and images lead, once its Markdown is rendered."""
     prose = (cell.source for cell in read(path).cells if cell.cell_type == "markdown")
+    mistune = pytest.importorskip("mistune")
     return re.findall(r'(?:href|src)="([^"]*)"', "".join(map(mistune.html, prose)))
 
 

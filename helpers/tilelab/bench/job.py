@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from tilelab.bench.sweeps.measurer import LONGEST_REPEATS_S, SPREAD_RUNS
 from tilelab.debug.simulator import Simulation, simulate
 from tilelab.errors import TilelabError, WrongResultError
 from tilelab.gpu import require_gpu
@@ -157,7 +158,7 @@ class Job:
             return returning_memory(work)
 
     def measure(self, version: Version, label: str = "", budget_s: float = 0.4) -> Measurement:
-        """Time `version`, under the name `label`, for about `budget_s`. Every run is checked."""
+        """Time `version`, under the name `label`, for `budget_s` or a few runs, all checked."""
         label = label or getattr(version, "__name__", "version")
 
         def timed(run: Callable[[], Any], setup_ms: float) -> Measurement:
@@ -165,7 +166,9 @@ class Job:
             first = run()
             warmup_ms = (perf_counter() - began) * 1000
             self._check_and_spoil(first)
-            timing = time_gpu(run, self._check_and_spoil, budget_s=budget_s, compiled=True)
+            # One run has no spread, and noise would pass for a gain.
+            spend_s = max(budget_s, min(SPREAD_RUNS * warmup_ms / 1000, LONGEST_REPEATS_S))
+            timing = time_gpu(run, self._check_and_spoil, budget_s=spend_s, compiled=True)
             return Measurement(label, label, timing, setup_ms, warmup_ms)
 
         return self._with_set_up(version, timed)

@@ -2,11 +2,10 @@
 
 import subprocess
 import sys
-from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from tilelab import gpu
+from tilelab.debug.emulator.cache import cached
 from tilelab.debug.tools import HOW_TO_GET_HEADERS, find_program
 from tilelab.errors import TilelabError, ToolUnavailableError
 from tilelab.files import PROGRAMS
@@ -17,29 +16,25 @@ from tilelab.plots import show
 __all__ = ["build", "run"]
 
 
-@cache
-def _folder() -> TemporaryDirectory[str]:
-    return TemporaryDirectory()
-
-
 def build(source: Path, architecture: int) -> Path:
     """Compile the file `source` with nvcc for sm_`architecture`, and give the program's path."""
     if not (nvcc := find_program("nvcc")):
         raise ToolUnavailableError(f"{source.name} needs nvcc, from CUDA toolkit 12.9 or later.")
     if not (headers := cccl_include()):
         raise ToolUnavailableError(f"{source.name} needs newer headers. {HOW_TO_GET_HEADERS}")
-    program = Path(_folder().name, f"{source.stem}_{architecture}_{source.stat().st_mtime_ns}")
-    if not program.exists():
-        options = ["-std=c++17", "-O3", f"-arch=sm_{architecture}", f"-I{headers}"]
+    command = [nvcc, "-std=c++17", "-O3", f"-arch=sm_{architecture}", f"-I{headers}"]
+
+    def compile_into(folder: Path) -> None:
         with show.Progress(1) as progress:
             progress.begin(f"Compiling {source.name}, for half a minute")
-            done = _call(nvcc, *options, source, "-o", program)
+            done = _call(*command, source, "-o", folder / "program")
         if done.returncode:
             first = "\n".join(done.stdout.splitlines()[:6])
             raise ToolUnavailableError(
                 f"nvcc could not build {source.name}, which needs CUDA 12.9 or later.\n{first}"
             )
-    return program
+
+    return cached((command, source.read_bytes()), compile_into) / "program"
 
 
 def _call(*command: object) -> subprocess.CompletedProcess[str]:

@@ -2,7 +2,8 @@
 
 import re
 from ctypes import Structure, c_char_p, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from math import inf
 from typing import Any, NamedTuple
 
 from tilelab.measure import spans
@@ -110,6 +111,22 @@ class Records:
     threads: dict[int, str] = field(default_factory=dict)  # Python's names, by the system's id
     default_stream: int = 0
     lost: int = 0
+
+    def between(self, start: int, end: int) -> "Records":
+        """The calls and ranges that began from `start` to `end`, and the work that they queued."""
+        inside = {call.correlation: start <= call.start <= end for call in self.calls}
+        # Work whose call is unknown goes by its time, up to the end of the wait that follows.
+        waited = min((call.end for call in self.calls if call.start > end), default=inf)
+        return replace(
+            self,
+            work=[
+                each
+                for each in self.work
+                if inside.get(each.correlation, not each.start or start <= each.start <= waited)
+            ],
+            calls=[call for call in self.calls if start <= call.start <= end],
+            ranges=[each for each in self.ranges if start <= each.start <= end],
+        )
 
 
 def call_kind(name: str) -> str | None:

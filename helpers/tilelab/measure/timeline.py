@@ -49,41 +49,48 @@ def _warm_up() -> None:
 
 @contextmanager
 def _collect() -> Iterator[Records]:
+    """Records of all that happens in the block. They are complete once it has ended."""
     import cupy as cp
 
-    records, library = Records(), cupti()
-    cp.cuda.runtime.deviceSynchronize()
-    with library.collecting(records, cp.cuda.driver.ctxGetCurrent()):
-        _warm_up()
-        began = library.now()
-        try:
+    if not _one_at_a_time.acquire(blocking=False):
+        raise RuntimeError(
+            "A profile is already running, and it sees all threads. Let it end first."
+        )
+    try:
+        records, library = Records(), cupti()
+        cp.cuda.runtime.deviceSynchronize()
+        with library.collecting(records, cp.cuda.driver.ctxGetCurrent()):
+            _warm_up()
             with recording(records, library.now):
                 yield records
-        except BaseException:
-            with suppress(RuntimeError):  # after a kernel's fault, waiting raises it again
-                cp.cuda.runtime.deviceSynchronize()
-            raise
-        ended = library.now()
-        cp.cuda.runtime.deviceSynchronize()
-    ours = {call.correlation for call in records.calls if call.start < began}
-    records.work = [each for each in records.work if each.correlation not in ours]
-    records.calls = [call for call in records.calls if began <= call.start <= ended]
+    finally:
+        _one_at_a_time.release()
+
+
+@contextmanager
+def _window(windows: list[tuple[int, int]]) -> Iterator[None]:
+    """Add the block's start and end to `windows`, and then wait for the work that it queued."""
+    import cupy as cp
+
+    began = cupti().now()
+    try:
+        yield
+    except BaseException:
+        with suppress(RuntimeError):  # after a kernel's fault, waiting raises it again
+            cp.cuda.runtime.deviceSynchronize()
+        raise
+    windows.append((began, cupti().now()))
+    cp.cuda.runtime.deviceSynchronize()
 
 
 @contextmanager
 def _profiling(label: str) -> Iterator[Profile]:
     require_gpu("Profiling")
     machine, result = this_machine(), Profile()
-    if not _one_at_a_time.acquire(blocking=False):
-        raise RuntimeError(
-            "A profile is already running, and it sees all threads. Let it end first."
-        )
-    try:
-        with _collect() as records:
-            yield result
-    finally:
-        _one_at_a_time.release()
-    result.timeline = assemble(records, machine, label)
+    windows: list[tuple[int, int]] = []
+    with _collect() as records, _window(windows):
+        yield result
+    result.timeline = assemble(records.between(*windows[0]), machine, label)
 
 
 @overload
@@ -122,13 +129,15 @@ def typical_profile(
 
     The first run fills pools and starts threads, so it counts only if it spends all `budget_s`.
     """
-    traces: list[Timeline] = []
-    results: list[T] = []
-    while len(traces) < 6 and sum(each.total_ms for each in traces) < budget_s * 1000:
-        traces.append(profile(lambda: results.append(run()), label))
-        check(results.pop())
-    steady = sorted(traces[1:] or traces, key=lambda each: each.total_ms)
-    return steady[len(steady) // 2]
+    machine = this_machine()
+    windows: list[tuple[int, int]] = []
+    with _collect() as records:  # once for all runs: each start of CUPTI keeps 0.6 MiB of the GPU
+        while len(windows) < 6 and sum(end - start for start, end in windows) < budget_s * 1e9:
+            with _window(windows):
+                result = run()
+            check(result)
+    steady = sorted(windows[1:] or windows, key=lambda window: window[1] - window[0])
+    return assemble(records.between(*steady[len(steady) // 2]), machine, label)
 
 
 def why_no_profiler() -> str | None:

@@ -64,7 +64,7 @@ def against_parameter(name: str, ladders: Mapping[Any, Ladder | None], note: str
         curves[label] = ms
     figure.in_words = _in_words(curves, lambda ms: "none" if np.isnan(ms) else time_text(ms))
     axes.set_xticks(range(len(ladders)), [f"{v:,}" if type(v) is int else str(v) for v in ladders])
-    axes.set(title=note, xlabel=name, ylabel="time (log scale)")
+    axes.set(title=note or "Each version's time", xlabel=name, ylabel="time (log scale)")
     style.time_axis(axes.yaxis)
     legend = axes.legend(axes.containers, labels, frameon=False)
     style.as_typed(axes.title, axes.xaxis.label, *axes.get_xticklabels(), *legend.get_texts())
