@@ -1,0 +1,30 @@
+"""Every exercise in the notebooks carries what autograders look for."""
+
+from copy import deepcopy
+
+import pytest
+
+from tilelab import exercises
+from tilelab.classroom.marking.assignment import all_tasks
+from tilelab.classroom.marking.tags import add_tags, exercise_cells
+from tilelab.files import NOTEBOOKS
+from tilelab.replay import notebook_files
+
+
+def test_marking_knows_every_exercise():
+    assert sorted(task.number for task in all_tasks()) == sorted(
+        exercise.number for exercise in exercises.listed()
+    )
+
+
+@pytest.mark.parametrize("path", notebook_files.find(NOTEBOOKS), ids=lambda path: path.stem)
+def test_every_exercise_is_tagged(path):
+    notebook = notebook_files.read(NOTEBOOKS / path)
+    add_tags(tagged := deepcopy(notebook))
+    assert [cell.metadata for cell in notebook.cells] == [cell.metadata for cell in tagged.cells]
+    found = list(exercise_cells(notebook))
+    assert len(found) == sum("nbgrader" in cell.metadata for cell in notebook.cells)
+    for cells in found:
+        assert "TODO" in cells.answer.source and cells.variable in cells.answer.source
+        assert f"answer-{cells.number}" in cells.answer.metadata.tags
+        assert cells.check.metadata.nbgrader.grade
