@@ -161,6 +161,7 @@ def test_the_handout_is_interactive_offline(page, tmp_path, slides):
     page.goto((tmp_path / "out" / "notebooks" / "one.html").as_uri())
     for number in range(2):
         Viewer(page, number=number).hovers_zooms_and_pans()
+        page.keyboard.press("ArrowRight")  # in a deck, each has a slide
 
 
 def test_jupyterlab_is_interactive_when_run_and_still_when_untrusted(chromium, tmp_path):

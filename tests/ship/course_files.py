@@ -31,7 +31,7 @@ def setup_cells(path):
 
 def copy_checkout(folder):
     junk = shutil.ignore_patterns("__pycache__", ".*")
-    for name in "helpers", "data", "notebooks", "docs":
+    for name in "helpers", "data", "notebooks", "slides", "docs":
         shutil.copytree(CHECKOUT / name, folder / name, ignore=junk)
     for name in "pyproject.toml", "README.md", "Makefile", ".gitignore":
         shutil.copy(CHECKOUT / name, folder)

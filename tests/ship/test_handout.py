@@ -1,6 +1,9 @@
 """`make html` and `make slides`."""
 
-import shutil
+import io
+import subprocess
+import sys
+import zipfile
 from urllib.parse import unquote, urlsplit
 
 import nbformat
@@ -8,7 +11,8 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from ship.course_files import NOTEBOOKS, read
-from ship.environments import CHECKOUT, unavailable
+from ship.environments import CHECKOUT
+from tilelab.classroom.colab import wheel
 
 site = pytest.importorskip("tilelab.classroom.handout.site", reason="needs nbconvert")
 
@@ -55,8 +59,6 @@ def small_course(tmp_path):
         on("slide", new_markdown_cell("# One\n[on](extras/two.ipynb#Far-down)")),
         on("skip", new_markdown_cell("an aside")),
         on("fragment", new_code_cell("raise SystemExit", outputs=stored)),
-        on("notes", new_markdown_cell("ask the class")),
-        on("subslide", new_markdown_cell("a tall slide" + "\n\nline" * 30 + "\n\nits end")),
         on("slide", new_markdown_cell("## Last")),
     ]
     second = [on("slide", new_markdown_cell(text)) for text in ("# Two", "## Far down")]
@@ -74,35 +76,37 @@ def test_a_skipped_cell_is_on_the_page_but_not_in_the_deck(small_course):
         assert ("an aside" in text) != slides
 
 
+def handout(*arguments):
+    command = [sys.executable, "-m", "tilelab.classroom.handout", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
 @pytest.mark.slow
-def test_a_deck_is_driven_by_the_keyboard_in_a_browser(small_course):
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        unavailable("needs Chromium on PATH")
-    index = site.build(small_course, small_course / "out", slides=True)
-    with playwright.sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=chromium).new_page(offline=True)
+def test_the_command_takes_an_instructors_own_notebooks_and_decks(small_course):
+    out, decks = small_course / "out", small_course / "decks"
+    command = "slides", out, "--notebooks", small_course / "notebooks", "--decks", decks
+    assert "decks is not a folder" in handout(*command).stderr
+    decks.mkdir()
+    (decks / "one.md").write_text("## Mine\n@output no such cell")
+    refused = handout(*command)
+    assert refused.returncode == 1 and "one.md, line 2: no code cell" in refused.stderr
+    assert "Traceback" not in refused.stderr
 
-        def after(key):
-            page.keyboard.press(key)
-            return page.inner_text("main")
+    (decks / "one.md").write_text("## Mine\n@output SystemExit")
+    assert handout(*command).stdout == f"Open {out / 'index.html'}\n"
+    assert parse(out / "one.html").select_one(".sheet").get_text().split() == [
+        "Mine", "stored", "output",
+    ]  # fmt: skip
+    assert len(parse(out / "extras" / "two.html").select(".sheet")) == 2
 
-        page.goto(index.as_uri())
-        page.click("text=One")
-        page.wait_for_selector("#count:has-text('1 / 3')")
-        assert "stored output" not in page.inner_text("main")
-        shown = after("Space")
-        assert "One" in shown and "stored output" in shown and "ask the class" not in shown
-        assert "ask the class" in after("n")
-        assert "One" not in after("ArrowRight")
 
-        assert "a tall slide" in after("Space"), "the rest of a tall slide comes before the next"
-        assert page.evaluate("scrollY") > 0
-        assert any("Last" in after("Space") for _ in range(6))
+@pytest.mark.parametrize("slides", [False, True], ids=["html", "slides"])
+def test_a_notebook_that_may_not_be_as_released_is_named(small_course, slides, capsys):
+    site.build(small_course, small_course / "out", slides)
+    assert "warning: one.ipynb" in capsys.readouterr().err
 
-        after("Home")
-        font = page.eval_on_selector("#listing", "each => getComputedStyle(each).fontFamily")
-        assert "monospace" in font
-        page.click("main a")
-        page.wait_for_selector("#count:has-text('2 / 2')")
-        assert page.inner_text("main").strip() == "Far down"
+
+def test_a_self_contained_notebook_carries_no_slide_engine():
+    names = zipfile.ZipFile(io.BytesIO(wheel.pack(lambda _: False))).namelist()
+    assert any(name.endswith("deck.js") for name in names)
+    assert not any("reveal" in name for name in names)

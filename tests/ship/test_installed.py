@@ -20,7 +20,8 @@ def wheel(package_index, repository, tmp_path_factory):
 
 
 def test_the_wheel_holds_every_file_of_the_course(wheel, repository):
-    tracked = run("git", "ls-files", "helpers", "data", "notebooks", cwd=repository).stdout.split()
+    folders = "helpers", "data", "notebooks", "slides"
+    tracked = run("git", "ls-files", *folders, cwd=repository).stdout.split()
     expected = {
         name.removeprefix("helpers/") if name.startswith("helpers/") else f"tilelab/_shipped/{name}"
         for name in tracked

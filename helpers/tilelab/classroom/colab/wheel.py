@@ -14,7 +14,7 @@ from tilelab.kernels.build import EXTRA_HEADERS
 
 _DATA = "tilelab/_shipped/data/"
 _STARTUP = "etc/ipython/startup/50-tilelab.py"
-_NOT_SOURCE = {"__pycache__", "_shipped", EXTRA_HEADERS.name}
+_LEFT_OUT = {"__pycache__", "_shipped", EXTRA_HEADERS.name, "reveal"}
 _WHEEL_FILE = "Wheel-Version: 1.0\nGenerator: tilelab\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
 
@@ -34,7 +34,7 @@ def file_name() -> str:
 
 def _files(folder: Path) -> Iterator[Path]:
     for path in sorted(folder.iterdir()):
-        if not path.name.startswith(".") and path.name not in _NOT_SOURCE:
+        if not path.name.startswith(".") and path.name not in _LEFT_OUT:
             yield from _files(path) if path.is_dir() else [path]
 
 

@@ -4,6 +4,7 @@ import html
 import os
 import re
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
@@ -14,9 +15,13 @@ from nbformat import NotebookNode
 
 from tilelab import files
 from tilelab.classroom.colab.publish import BADGE
+from tilelab.classroom.editions import released
+from tilelab.classroom.handout.slides import deck, deck_file, slide_types
+from tilelab.classroom.handout.slides.cells import is_setup
 from tilelab.replay import notebook_files
 
 TEMPLATES = Path(__file__).parent
+DECKS = files.ROOT / "slides"
 INDEX = Path("index.html")
 
 
@@ -32,10 +37,6 @@ def _of_markdown(text: str) -> NotebookNode:
 
 def _href(target: Path, page: Path) -> str:
     return quote(Path(os.path.relpath(target, page.parent)).as_posix())
-
-
-def _slide_type(cell: NotebookNode) -> str:
-    return cell.metadata.get("slideshow", {}).get("slide_type", "-")
 
 
 def _slug(heading: str) -> str:
@@ -82,19 +83,12 @@ class _Site:
             else:  # a folder, say: there is nothing for a page to lead to
                 del tag[attribute]
 
-    def write_page(self, notebook: NotebookNode, page: Path, deck: bool = False) -> None:
-        notebook.cells = [
-            cell
-            for cell in notebook.cells
-            if "setup" not in cell.metadata.get("tags", [])
-            and not (deck and _slide_type(cell) == "skip")
-        ]
+    def write_page(self, notebook: NotebookNode, page: Path) -> None:
+        notebook.cells = [cell for cell in notebook.cells if not is_setup(cell)]
         for cell in notebook.cells:
             cell.source = BADGE.sub("", cell.source)
-            cell.metadata["slide_type"] = _slide_type(cell)
         notebook.metadata["title"] = _title(notebook, page)
-        text, _ = self.exporter.from_notebook_node(notebook, {"deck": deck})
-        soup = BeautifulSoup(text, "html.parser")
+        soup = BeautifulSoup(self.exporter.from_notebook_node(notebook)[0], "html.parser")
         self._relink(soup, page)
         for home in soup.select("nav a.home"):
             home["href"] = _href(INDEX, page)
@@ -102,12 +96,26 @@ class _Site:
                 home.decompose()
         notebook_files.write_text(self.folder / page, str(soup))
 
-    def write_waiting(self, slides: bool) -> None:
+    def write_deck(self, notebook: NotebookNode, page: Path, file: Path | None) -> None:
+        slides = deck_file.read(file, notebook) if file else slide_types.read(notebook)
+        if unrun := sum(block.kind == "missing" for slide in slides for block in slide.blocks):
+            released.print_warning(f"{page.name} lacks {unrun} outputs: their cells hold none.")
+        soup = BeautifulSoup(deck.sections(slides), "html.parser")
+        self._relink(soup, page)
+        text = deck.page(_title(notebook, page), str(soup), home=_href(INDEX, page))
+        notebook_files.write_text(self.folder / page, text)
+
+    def write_waiting(self, decks: Sequence[Path]) -> None:
+        """Notebooks become pages, or slides if there are `decks`: folders of deck files."""
         while self.waiting:
             source = self.waiting.pop()
             path, page = self.root / source, self.place(source)
-            if source.suffix == ".ipynb":
-                self.write_page(notebook_files.read(path), page, deck=slides)
+            if source.suffix == ".ipynb" and decks:
+                places = (folder / f"{source.stem}.md" for folder in decks)
+                file = next(filter(Path.is_file, places), None)
+                self.write_deck(released.read(path), page, file)
+            elif source.suffix == ".ipynb":
+                self.write_page(released.read(path), page)
             elif source.suffix == ".md":
                 self.write_page(_of_markdown(path.read_text(encoding="utf-8")), page)
             else:
@@ -115,12 +123,24 @@ class _Site:
                     shutil.copyfile(path, temporary)
 
 
-def build(root: Path, folder: Path, slides: bool) -> Path:
-    """Write a page, or a deck, for each notebook under `root`, and give the page of contents."""
-    notebook_files.check_destination(folder, root / "notebooks")
+def build(
+    root: Path, folder: Path, slides: bool, notebooks: str = "notebooks", decks: Path | None = None
+) -> Path:
+    """Write a page, or a deck, for each notebook, and give the page of contents.
+
+    Args:
+        root: the course's folder. Files in it that the notebooks link to are written too.
+        folder: where to write.
+        slides: whether to write decks.
+        notebooks: the folder in `root` that holds the notebooks.
+        decks: a folder of deck files, which take the place of the course's own of the same name.
+    """
+    notebook_files.check_destination(folder, root / notebooks)
+    if decks and not decks.is_dir():
+        raise deck.DeckError(f"{decks} is not a folder. Name the one that holds your deck files.")
     lines = [f"# tilelab: {'slides' if slides else 'a course on GPU optimization'}\n"]
-    for relative in notebook_files.find(root / "notebooks"):
-        source = "notebooks" / relative
+    for relative in notebook_files.find(root / notebooks):
+        source = notebooks / relative
         title = _title(notebook_files.read(root / source), source)
         if (part := f"\n## {relative.parent.name.capitalize() or 'Lessons'}\n") not in lines:
             lines.append(part)
@@ -129,5 +149,5 @@ def build(root: Path, folder: Path, slides: bool) -> Path:
     lines.append("or to use the sliders, open the notebook itself.")
     site = _Site(root, folder)
     site.write_page(_of_markdown("\n".join(lines)), INDEX)
-    site.write_waiting(slides)
+    site.write_waiting([*filter(None, [decks, DECKS])] if slides else [])
     return folder / INDEX
