@@ -26,7 +26,7 @@ extern "C" __global__ void tile_mean(const unsigned char* gray, float* means,
     if (first) total = 0;
     __syncthreads();
 
-    %s
+    BODY
 }
 """
 MEAN_GAPS = """TODO;  // add this thread's pixel to the total, if it has one
@@ -52,7 +52,7 @@ def strips(random):
 SUBTRACT = """
 extern "C" __global__ void subtract(const float* values, float* centred, float mean, int n) {
     int first = blockIdx.x * blockDim.x + threadIdx.x;
-    %s
+    BODY
 }
 """
 SUBTRACT_ANSWER = """for (int i = first; i < n; i += gridDim.x * blockDim.x)
@@ -86,8 +86,8 @@ EXERCISES = [
         task="Write each tile's mean as a `float`. Edge tiles use only their real pixels.",
         hints=["Many threads add to one total, so use `atomicAdd`. When is the total complete?"],
         kernel="tile_mean",
-        starter=TILE_MEAN % MEAN_GAPS,
-        solution=TILE_MEAN % MEAN_ANSWER,
+        starter=TILE_MEAN.replace("BODY", MEAN_GAPS),
+        solution=TILE_MEAN.replace("BODY", MEAN_ANSWER),
         reference=tile_means,
         hidden=strips,
         tolerance=1e-3,
@@ -99,8 +99,8 @@ EXERCISES = [
         "Subtract the mean",
         task="Set `centred[i]` to `values[i] - mean`. A grid may have fewer threads than values.",
         kernel="subtract",
-        starter=SUBTRACT % "TODO;",
-        solution=SUBTRACT % SUBTRACT_ANSWER,
+        starter=SUBTRACT.replace("BODY", "TODO;"),
+        solution=SUBTRACT.replace("BODY", SUBTRACT_ANSWER),
         reference=lambda values, centred, mean, n: values - mean,
         output=1,
         cases=lambda random: [launch(random, 4096, 4, 64), launch(random, 5, 1, 32)],

@@ -43,10 +43,9 @@ class Budget:
         """The limit on a row, such as "at most 1,024", or "" if it has none."""
         if self.at_most.get(row) == 0:
             return "none"
-        for bound, limits in ("at most", self.at_most), ("at least", self.at_least):
-            if row in limits:
-                return f"{bound} {limits[row]:{ROWS[row][1]}}".replace(".0%", "%")
-        return ""
+        bounds = {"at least": self.at_least, "at most": self.at_most}
+        found = [f"{n} {each[row]:{ROWS[row][1]}}" for n, each in bounds.items() if row in each]
+        return " and ".join(found).replace(".0%", "%")
 
     def table(self, counts: Counts) -> tuple[Count, ...]:
         rows = []

@@ -63,11 +63,12 @@ class Sheet:
 
     def try_solution(self, task: Task) -> Verdict | None:
         """The verdict on the instructor's solution in all its detail, or None if there is none."""
-        if task.solution is None:
-            return None
-        verdict = self._judge(task, [0, fresh(0)], shown=True)(task.solution)
         hidden = self.hidden(task, 0)
-        if verdict.passed and hidden.cases and not (second := hidden(task.solution)).passed:
+        solution = task.solution or (task.reference if isinstance(hidden, Calls) else None)
+        if solution is None:
+            return None
+        verdict = self._judge(task, [0, fresh(0)], shown=True)(solution)
+        if verdict.passed and hidden.cases and not (second := hidden(solution)).passed:
             verdict = replace(second, message=f"Among the hidden cases: {second.message}")
         return replace(verdict, number=task.number)
 
@@ -97,12 +98,11 @@ def read(path: Path) -> list[Sheet]:
 
 def _run(path: Path) -> Sheet | None:
     names: dict[str, Any] = {"__name__": "__exercises__", "__file__": str(path)}
-    sys.path.append(folder := str(path.resolve().parent))  # for the modules beside it
-    try:
-        with _blaming(path):
-            exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), names)
-    finally:
-        sys.path.remove(folder)
+    # For the modules beside it, which the process that judges a solution may need as well.
+    if (folder := str(path.resolve().parent)) not in sys.path:
+        sys.path.append(folder)
+    with _blaming(path):
+        exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), names)
     if not (tasks := names.get("EXERCISES")):
         return None
     if not isinstance(tasks, list | tuple) or not all(isinstance(each, Task) for each in tasks):

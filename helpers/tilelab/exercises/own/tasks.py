@@ -19,7 +19,6 @@ from tilelab.errors import TilelabError
 from tilelab.exercises.budget import Budget
 from tilelab.exercises.cases import Case, gray_images, tile_case
 from tilelab.exercises.catalog import MODULES
-from tilelab.exercises.exercise import has_gaps
 from tilelab.exercises.own.judges import Call, Calls, Launches
 from tilelab.exercises.own.limits import NAMED_ROWS, budget_of
 from tilelab.exercises.tolerance import EXACT, Tolerance
@@ -50,7 +49,8 @@ class Task(ABC):
     tolerance: the largest error of a right value, as a number or a `Tolerance`. By default,
         integers must be exact, and floats within 1e-6 plus 1e-5 times the right value.
     points: what a right answer is worth.
-    solution: your own answer, which is checked before the exercise is handed out.
+    solution: your own answer, which is checked before the exercise is handed out. A
+        function's is by default its reference.
     """
 
     number: str
@@ -91,7 +91,7 @@ class Task(ABC):
                 f"{name} must be a list, or a function that takes a NumPy generator.",
             )
         self._require(
-            isinstance(self.starter, str) and has_gaps(self.starter),
+            isinstance(self.starter, str) and re.search(r"\bTODO\b", self.starter),
             "starter must be source code with a TODO in it, or it would be the answer itself.",
         )
 
