@@ -10,6 +10,7 @@ from release.released import NOTEBOOKS as RELEASED
 from tilelab.classroom.marking.answers import find_answers
 from tilelab.classroom.marking.assignment import all_tasks
 from tilelab.classroom.marking.cells import read_cells
+from tilelab.classroom.marking.programs import Program
 from tilelab.classroom.marking.submissions import File, Submission
 
 tasks = cache(all_tasks)
@@ -79,6 +80,10 @@ NOTEBOOKS = {
         [3],
     ),
     "a broken copy of a helper": (["def f(): return 1", "def f( return", returning("f()")], [1]),
+    "a set, and a change that may not happen": (
+        ["S = set()", "S.add(1)", "K = 1", "if not S: K = 5", returning("K + len(S)")],
+        [2],
+    ),
     "a star import": (["from math import *", returning("floor(2.5)")], [2]),
     "another name": (["def mine(): return 7", 'exercises.check("5.3", mine)'], [7]),
     "a method added later": (
@@ -92,6 +97,21 @@ NOTEBOOKS = {
 def test_an_answer_brings_what_it_needs(case):
     cells, expected = NOTEBOOKS[case]
     assert results_of(*cells) == expected
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "alike"),
+    [
+        ("a = b;\nc;", "  a  = b;  // mine\n\nc; /* too */", True),
+        ("a = 'x';", "a = 'y';", False),
+        ("a + +b;", "a ++b;", False),
+        ("#define A\nb;", "#define A b;", False),
+        ("// a\nb;", "// a \\\nb;", False),
+    ],
+)
+def test_kernels_are_alike_if_only_comments_and_spacing_differ(one, other, alike):
+    essences = {Program("", (), literal=source).essence for source in (one, other)}
+    assert (len(essences) == 1) == alike
 
 
 def test_text_cells_outputs_and_the_courses_own_kernels_are_no_answers():

@@ -37,7 +37,7 @@ def marked(tmp_path_factory):
     patched = "from tilelab import exercises\nexercises.check = exercises.mark = print"
     files = {
         "=ann": solved("5.3"),
-        "007": solved("5.3"),
+        "007": lesson({"5.3": RIGHT.replace("):", "):  # my own comment")}),
         "<b>Zoë": notebook(patched, OFF_BY_ONE, forged),
         "copied": notebook(RIGHT, PAY.check, OFF_BY_ONE),
         "cut short": solved("5.3").partition(b"## When it pays")[0],
@@ -91,10 +91,15 @@ def test_feedback_has_no_other_students_name_and_markup_is_text(marked):
     assert "<b>Zoë" not in page(marked[0], "index.html") + page(marked[0], "feedback/_b_Zoë.html")
 
 
+def test_right_answers_that_are_alike_were_judged_once(marked):
+    stored = marked[0].parent.glob("marks-report/verdicts/*")
+    assert sum('"status": "correct"' in path.read_text() for path in stored) == 1
+
+
 def test_a_second_run_judges_only_what_was_not_checked(marked, capsys):
     source, _, rows = marked
     assert grade(source, "--only", "5.3", "--points", "5=2.5")[1] == rows
-    assert "9 answers, 5 of them different; judged 1 in" in capsys.readouterr().out
+    assert "9 answers, 6 of them different; judged 1 in" in capsys.readouterr().out
 
 
 def test_a_new_answer_seed_or_damaged_verdict_is_judged_again(tmp_path, capsys):

@@ -53,6 +53,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from tilelab.classroom.marking import assignment, marks, pages
+    from tilelab.classroom.marking.jobs import default_jobs
     from tilelab.classroom.marking.judging import Rules
     from tilelab.classroom.marking.spreadsheet import write_csv
     from tilelab.classroom.marking.store import Store
@@ -69,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
     check_writable(args.csv.parent, "--csv")
     store = Store(out, args.seed)
     rules = Rules(store.seed, args.exercises, args.memory << 30)
-    jobs = args.jobs or marks.default_jobs()
+    jobs = args.jobs or default_jobs()
     print(f"Marking {counted(len(submissions), 'student')}, with {counted(jobs, 'job')}.")
     print("This runs their code with your rights. It is no sandbox.", flush=True)
     try:

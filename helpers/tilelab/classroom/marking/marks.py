@@ -1,25 +1,18 @@
-"""Marking a class: judge each different answer once, on every core, and give out the verdicts."""
+"""Marking a class: from each student's answers and their verdicts to a sheet of marks."""
 
-import os
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from multiprocessing.pool import ThreadPool
-
-import psutil
-from tqdm import tqdm
 
 from tilelab.classroom.marking.answers import Answer, find_answers, notebooks_in, unknown_exercises
 from tilelab.classroom.marking.assignment import AssignmentError, Task
-from tilelab.classroom.marking.judging import Rules, judge
+from tilelab.classroom.marking.jobs import Job, judge_all
+from tilelab.classroom.marking.judging import Rules
 from tilelab.classroom.marking.programs import Program
 from tilelab.classroom.marking.store import Store
 from tilelab.classroom.marking.submissions import Submission
 from tilelab.exercises.verdict import Status, Verdict
-from tilelab.measure.sources import digest
 
 MOST_VERSIONS = 10  # of one answer by one student
-MEMORY_FOR_A_JOB = 512 << 20  # about what a check of a right answer needs at most
 # Of several versions, the one that counts. A version that was not checked may be the right one.
 _BEST_FIRST = (Status.CORRECT, Status.NEEDS_GPU, Status.UNCHECKED, Status.WRONG, Status.UNSOLVED)
 
@@ -70,12 +63,6 @@ class Marked:
     judged: int
 
 
-def default_jobs() -> int:
-    """One for each core that this process may use, as far as the memory goes."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, min(cores or 1, psutil.virtual_memory().available // MEMORY_FOR_A_JOB))
-
-
 def mark_class(
     submissions: Sequence[Submission],
     tasks: Sequence[Task],
@@ -94,21 +81,13 @@ def mark_class(
     """
     found = [find_answers(submission, tasks) for submission in submissions]
     chosen = list(chosen) or _handed_in(submissions, found, tasks)
-    fingerprint = rules.fingerprint()
     versions = [
-        {task: _versions(task, answers.get(task.number, []), fingerprint) for task in chosen}
-        for answers in found
+        {task: _versions(task, each.get(task.number, [])) for task in chosen} for each in found
     ]
     wanted = [
-        (key, (task.number, answer.program))
-        for student in versions
-        for task, answers in student.items()
-        for key, answer in list(answers.items())[:MOST_VERSIONS]
+        key for student in versions for keys in student.values() for key in [*keys][:MOST_VERSIONS]
     ]
-    different = dict(wanted)
-    verdicts = {key: verdict for key in different if (verdict := store.get(key))}
-    left = {key: job for key, job in different.items() if key not in verdicts}
-    verdicts |= _judge_all(left, len(verdicts), rules, store, jobs)
+    verdicts, judged = judge_all(different := list(dict.fromkeys(wanted)), rules, store, jobs)
     sheets = []
     for submission, answers, student in zip(submissions, found, versions, strict=True):
         marks = [
@@ -117,7 +96,7 @@ def mark_class(
         ]
         remarks = _on_files(submission, tasks) + _on_answers(answers, marks)
         sheets.append(Sheet(submission.student, marks, remarks))
-    return Marked(chosen, sheets, rules, len(wanted), len(different), len(left))
+    return Marked(chosen, sheets, rules, len(wanted), len(different), judged)
 
 
 def _handed_in(
@@ -136,39 +115,19 @@ def _handed_in(
     )
 
 
-def _versions(task: Task, answers: Sequence[Answer], fingerprint: str) -> dict[str, Answer]:
-    """The answers that differ, each under a key that is the same for the same verdict."""
-    versions: dict[str, Answer] = {}
+def _versions(task: Task, answers: Sequence[Answer]) -> dict[Job, Answer]:
+    """The answers that differ."""
+    versions: dict[Job, Answer] = {}
     for answer in answers:
         program = answer.program
-        content = program if program.literal is None else program.literal
-        versions.setdefault(digest(fingerprint, task.number, ascii(content)), answer)
+        if program.literal is not None:  # whatever Python stands around it
+            program = Program("", (), literal=program.literal)
+        versions.setdefault(Job(task.number, program), answer)
     return versions
 
 
-def _judge_all(
-    left: Mapping[str, tuple[str, Program]], done: int, rules: Rules, store: Store, jobs: int
-) -> dict[str, Verdict]:
-    verdicts = {}
-    bar = tqdm(
-        desc="Judging",
-        unit=" answers",
-        total=done + len(left),
-        initial=done,
-        smoothing=0,
-        mininterval=0.1 if sys.stderr.isatty() else 10,
-    )
-    # Unlike an executor's, this pool's threads don't hold up Ctrl-C.
-    with bar, ThreadPool(jobs) as pool:
-        for key, verdict in pool.imap_unordered(lambda key: (key, judge(*left[key], rules)), left):
-            store.put(key, verdict)
-            verdicts[key] = verdict
-            bar.update()
-    return verdicts
-
-
 def _best(
-    task: Task, versions: Mapping[str, Answer], verdicts: Mapping[str, Verdict]
+    task: Task, versions: Mapping[Job, Answer], verdicts: Mapping[Job, Verdict]
 ) -> Mark | None:
     if not versions:
         return None

@@ -8,10 +8,12 @@ import builtins
 import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from tilelab.classroom.marking.cells import Cell
+from tilelab.debug.source import NOT_CODE
 from tilelab.exercises.cells import DEFINITION
 from tilelab.replay.lineage import names_in
 
@@ -36,6 +38,18 @@ class Program:
     @property
     def code(self) -> str:
         return "\n".join(piece.lstrip("\n") for piece in self.pieces)
+
+    @property
+    def essence(self) -> str:
+        """The same for programs that differ only in comments and spacing."""
+        if self.literal is None:
+            with suppress(*_UNPARSABLE), warnings.catch_warnings(action="ignore"):
+                return ascii(([ast.dump(ast.parse(piece)) for piece in self.pieces], self.files))
+        elif "\\" not in self.literal:  # which can carry a comment on to the next line
+            code = NOT_CODE.sub(lambda each: " " if each[0][0] == "/" else each[0], self.literal)
+            lines = (re.sub(r"[ \t]+", " ", line).strip(" ") for line in code.split("\n"))
+            return ascii(list(filter(None, lines)))
+        return ascii(self)
 
     @property
     def uses_the_course(self) -> bool:
@@ -119,7 +133,7 @@ class Statements:
             return None
         if earlier := [index for index in setters if index < before]:
             return earlier[-1]
-        if hasattr(builtins, name) or name in self._all[reader].writes - self._all[reader].reads:
+        if hasattr(builtins, name) or name in self._all[reader].writes:
             return None
         cell = self._all[setters[0]].cell
         return max(index for index in setters if self._all[index].cell == cell)
@@ -184,6 +198,10 @@ def _statement(cell: int, python: str, node: ast.stmt) -> _Statement:
             return _Statement(cell, text, frozenset("*"))
         case ast.Assign(targets=[ast.Name()], value=ast.Constant(value=str(literal))):
             return _Statement(cell, text, writes, literal=literal)
+        case ast.Expr(value=ast.Call(func=ast.Attribute(value=ast.Name(id=name)))):
+            writes |= {name}  # as in seen.add(1)
+        case ast.If():
+            reads |= writes  # which may keep their earlier values
     return _Statement(cell, text, writes | imports, reads, imports=imports)
 
 
