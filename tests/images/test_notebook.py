@@ -1,5 +1,7 @@
 """notebooks/extras/your_own_images.ipynb, with a learner's image in place of the sample."""
 
+import zipfile
+
 import nbformat
 import numpy as np
 import pytest
@@ -16,7 +18,7 @@ pytestmark = pytest.mark.slow
 
 UPLOAD = """
 import numpy, tilelab.course.upload
-tilelab.course.upload._uploader().upload = "coffee.png", numpy.load({!r})
+tilelab.course.upload._uploader().images = {{"coffee.png": numpy.load({!r})}}
 """
 
 
@@ -53,27 +55,48 @@ def test_the_recording_is_keyed_by_the_pixels_and_a_crop_is_stated(tmp_path):
     assert f"the central 3072 x 3 of {panorama.name} (4000 x 3" in printed
 
 
-def test_uploading_in_a_browser(tmp_path):
+def test_uploading_and_downloading_in_a_browser(tmp_path):
     cells = (
-        "from tilelab.course.upload import chosen_image, upload_button\nupload_button()",
-        "name, image = chosen_image()\nprint('chose', name, image.shape)",
+        "from tilelab.course import upload\nupload.LARGEST_BYTES = 20e6\nupload.upload_button()",
+        "found = {name: {'copy': image} for name, image in upload.chosen_images()}\n"
+        "print('chose', *found)\nupload.download_button(found)",
     )
-    name = "<b>été $1 $2.png"
+    name, large = (
+        "<b>été $1 $2 写真.png",
+        np.random.default_rng(0).integers(0, 256, (2000, 2000, 3), np.uint8),
+    )
+    files = {
+        "bad.png": b"words",
+        "large.bmp": encode(large, "BMP"),  # 12 MB, which Jupyter drops as one message
+        "huge.png": bytes(21_000_000),
+        name: encode(scene(), "PNG"),
+    }
     with (
         lab.browser() as chromium,
         lab.server(tmp_path) as (address, token),
         lab.notebook(chromium, address, token, tmp_path / "upload.ipynb", *cells) as page,
     ):
         outputs = page.locator(".jp-Notebook .jp-OutputArea-output")
-        for content, said in (
-            (b"words", "Refused: {}"),
-            (encode(scene(), "PNG"), "Read {}, 56 x 40"),
-        ):
+
+        def choose(*names):
             with page.expect_file_chooser() as chooser:
                 outputs.get_by_role("button", name="Upload").click()
-            chooser.value.set_files({"name": name, "mimeType": "image/png", "buffer": content})
-            outputs.get_by_text(said.format(name)).wait_for()
+            chooser.value.set_files(
+                [{"name": each, "mimeType": "image/png", "buffer": files[each]} for each in names]
+            )
+
+        choose("huge.png")
+        outputs.get_by_text("Refused: huge.png: is 21 MB").wait_for()
+        choose("bad.png", "large.bmp", name)
+        for said in "Refused: bad.png", "Read large.bmp, 2,000 x 2,000", f"Read {name}", "Now run":
+            outputs.get_by_text(said).wait_for()
         lab.command(page, "notebook:run-all-cells")
-        outputs.get_by_text(f"chose {name} (40, 56, 3)").wait_for()
+        outputs.get_by_text(f"chose large.bmp {name}").wait_for()
+        outputs.get_by_text("Left out bad.png").wait_for()
+        outputs.get_by_role("button", name="Save the pictures").click()
+        with page.expect_download() as download:
+            outputs.get_by_role("link", name="pictures.zip").click()
+        with zipfile.ZipFile(download.value.path()) as archive:
+            assert np.array_equal(Image.open(archive.open("large.copy.png")), large)
         outputs.get_by_role("button", name="Forget it").click()
         outputs.get_by_text("Nothing is uploaded.").wait_for()

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from sweeps import lab
-from tilelab.course.primer import BLOCKS, WIDGET_MIME, Owner, PixelOwner
+from sweeps.driving import captured_outputs, pixels
+from tilelab.course.live import WIDGET_MIME
+from tilelab.course.primer import BLOCKS, Owner, PixelOwner
 from tilelab.debug import Launch, run_kernel
 
 # Lane 0's pixel and a vote of the lanes reveal the warps, with no arithmetic of our own.
@@ -34,32 +36,31 @@ def test_owners_are_those_that_a_kernel_reports():
             assert first.number == 32 * owner.warp
 
 
-def test_every_control_redraws_the_picture():
+def test_every_control_redraws_the_picture_and_its_copy():
     panel = PixelOwner()
-    pictures = [bytes(panel.picture.value)]
+    pictures = [panel.picture.value]
     moves = [(panel.x, panel.x.max), (panel.y, panel.y.max), (panel.block, (12, 10))]
-    for control, value in moves:
-        control.value = value
-        pictures.append(bytes(panel.picture.value))
+    with captured_outputs() as outputs:
+        panel._ipython_display_()
+        for control, value in moves:
+            control.value = value
+            pictures.append(panel.picture.value)
     assert len(set(pictures)) == 4
-    bundle = panel._repr_mimebundle_()
-    assert bundle[WIDGET_MIME]["model_id"] == panel.widget.model_id
-    assert base64.b64decode(bundle["image/png"]) == pictures[-1]
-    assert bundle["text/plain"].endswith("block (4, 3), thread (11, 9): warp 3, lane 23")
+    view, copy, _ = outputs
+    assert view[WIDGET_MIME]["model_id"] == panel.widget.model_id
+    assert pixels(base64.b64decode(copy["image/png"])) == pixels(pictures[-1])
+    assert copy["text/plain"].endswith("block (4, 3), thread (11, 9): warp 3, lane 23")
 
 
 @pytest.mark.slow
-def test_a_slider_moves_the_picture_in_jupyterlab(tmp_path):
+def test_the_picture_follows_a_slider_and_is_saved_in_jupyterlab(tmp_path):
     cell = "from tilelab.course import primer\nprimer.PixelOwner()"
     with (
         lab.browser() as chromium,
         lab.server(tmp_path) as (address, token),
         lab.notebook(chromium, address, token, tmp_path / "owner.ipynb", cell) as page,
     ):
-        from playwright.sync_api import expect
-
-        picture = page.locator("img.widget-image")
-        before = picture.get_attribute("src")
-        slider = page.locator(".widget-slider", has_text="pixel x")
-        slider.locator(".noUi-base").click(position={"x": 10, "y": 1})
-        expect(picture).not_to_have_attribute("src", before, timeout=60_000)
+        lab.nudge(page, "pixel x", "ArrowLeft")
+        made = lab.pixels(page.get_by_alt_text("Pixel (36, 21)"))
+        lab.save_and_reopen(page)
+        assert lab.pixels(page.locator(".jp-RenderedImage img:visible")) == made

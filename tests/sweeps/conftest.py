@@ -2,6 +2,14 @@ import gc
 
 import pytest
 
+from sweeps.driving import captured_outputs
+
+
+@pytest.fixture
+def outputs():
+    with captured_outputs() as shown:
+        yield shown
+
 
 @pytest.fixture
 def frozen_heap():

@@ -105,17 +105,53 @@ def notebook(chromium, address, token, path, *cells):
     page.route(lambda url: urlsplit(url).netloc != ours, lambda route: route.abort())
     try:
         page.goto(f"{address}lab/workspaces/{path.stem}/tree/{path.name}?token={token}")
-        page.wait_for_function(
-            """() => {
-                const context = window.jupyterapp?.shell.currentWidget?.sessionContext;
-                const kernel = context?.session?.kernel;
-                return kernel?.connectionStatus === "connected" && kernel.status === "idle";
-            }"""
-        )
+        _wait_for_the_kernel(page)
         command(page, "notebook:run-all-cells")
         yield page
     finally:
         page.close()
+
+
+def _wait_for_the_kernel(page):
+    page.wait_for_function(
+        """() => {
+            const context = window.jupyterapp?.shell.currentWidget?.sessionContext;
+            const kernel = context?.session?.kernel;
+            return kernel?.connectionStatus === "connected" && kernel.status === "idle";
+        }"""
+    )
+
+
+def save_and_reopen(page):
+    """Save the notebook, end its kernel, and open it again."""
+    page.evaluate(
+        """async () => {
+            const panel = window.jupyterapp.shell.currentWidget;
+            await panel.context.save();
+            await panel.sessionContext.shutdown();
+        }"""
+    )
+    page.reload()
+    page.get_by_text("Run this cell to use its controls.").first.wait_for()
+
+
+def nudge(page, label, key):
+    """Move the slider that has `label` by a notch, with an arrow key."""
+    handles = ".noUi-handle, .ui-slider-handle"  # of ipywidgets 8 and 7
+    page.locator(".widget-slider", has_text=label).locator(handles).press(key)
+
+
+def pixels(picture):
+    """What the browser has decoded, not merely the picture's address."""
+    return picture.evaluate(
+        """async image => {
+            await image.decode();
+            const canvas = document.createElement("canvas");
+            [canvas.width, canvas.height] = [image.naturalWidth, image.naturalHeight];
+            canvas.getContext("2d").drawImage(image, 0, 0);
+            return canvas.toDataURL();
+        }"""
+    )
 
 
 def command(page, name):

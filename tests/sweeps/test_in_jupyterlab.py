@@ -3,12 +3,20 @@ import re
 import pytest
 
 from sweeps import lab
-from tilelab import gpu
+from tilelab.course import sweeps
 
 pytestmark = pytest.mark.slow
 
 PATIENT = {"timeout": 120_000}
-NEAR_LEFT = {"x": 30, "y": 1}
+LAPTOP = {"width": 1366, "height": 657}  # what a browser leaves of 1366 x 768
+PANEL = """
+from sweeps.stand_in import StandIn
+from tilelab.bench.sweeps.runner import Runner
+from tilelab.plots.sweeps.pages import LESSONS
+from tilelab.course.sweeps.panels import Panel
+
+Panel(LESSONS[{}], {})
+"""
 SLOW_PANEL = """
 from sweeps.stand_in import StandIn
 from tilelab.bench.sweeps.runner import Runner
@@ -42,41 +50,63 @@ def button(page, name):
     return output(page).get_by_role("button", name=name)
 
 
-def pixels(picture):
-    """What the browser has decoded, not merely the picture's address."""
-    return picture.evaluate(
-        """async image => {
-            await image.decode();
-            const canvas = document.createElement("canvas");
-            [canvas.width, canvas.height] = [image.naturalWidth, image.naturalHeight];
-            canvas.getContext("2d").drawImage(image, 0, 0);
-            return canvas.toDataURL();
-        }"""
-    )
+def fits_the_screen(page):
+    """Whether all from the first control to the picture's foot can be in sight at once."""
+    top = output(page).first.bounding_box()["y"]
+    picture = output(page).locator("img:visible").bounding_box()
+    room = page.locator(".jp-Notebook").bounding_box()["height"]
+    return picture["y"] + picture["height"] - top <= room
 
 
-def test_moving_a_slider_and_clicking_run_changes_the_plot(open_notebook):
+def test_without_a_gpu_the_plot_follows_downloads_and_outlives_the_kernel(open_notebook):
     from playwright.sync_api import expect
 
-    cell = "from tilelab.course import sweeps\nsweeps.panel(6)"
-    with open_notebook("explorer.ipynb", cell) as page:
-        picture = output(page).locator("img.widget-image")
-        before, address = pixels(picture), picture.get_attribute("src")
-        slider = output(page).locator(".widget-slider", has_text="Tiles a side")
-        expect(slider.locator(".widget-readout")).to_have_text("64")
-        slider.locator(".noUi-handle").drag_to(
-            slider.locator(".noUi-base"), target_position=NEAR_LEFT
-        )
-        expect(slider.locator(".widget-readout")).to_have_text(re.compile("^(4|8)$"))
-        assert pixels(picture) == before
+    with open_notebook("explorer.ipynb", PANEL.format(6, None), "perCommTarget") as page:
+        page.set_viewport_size(LAPTOP)
+        expect(output(page).first).to_contain_text("Predict first", **PATIENT)
+        picture = output(page).locator("img:visible")
+        expect(picture).to_have_count(0)
+        lab.nudge(page, "Tiles a side", "ArrowLeft")
+        expect(output(page).first).to_contain_text("The plot follows", **PATIENT)
+        for tab in "Timeline", "Map and streams":
+            assert fits_the_screen(page)
+            before = picture.get_attribute("src")
+            button(page, tab).click()
+            expect(picture).not_to_have_attribute("src", before, **PATIENT)
+        made = lab.pixels(picture)
 
+        button(page, "Save").click()
+        with page.expect_download() as download:
+            output(page).get_by_role("link", name=".json").click()
+        saved = sweeps.load(download.value.path())
+        assert saved.recorded and max(point.tiles for point in saved.measured) == 32
+        expect(page.get_by_text("Run this cell")).to_be_hidden()
+
+        lab.save_and_reopen(page)
+        assert lab.pixels(picture) == made
+        page.get_by_text("model not found").wait_for(state="attached")
+        assert "model not found" not in page.locator(".jp-Notebook").inner_text()
+
+
+def test_a_measured_plot_waits_for_run_and_outlives_the_kernel(open_notebook):
+    from playwright.sync_api import expect
+
+    cell = PANEL.format(2, "Runner(StandIn())")
+    with open_notebook("measured.ipynb", cell, "perCommTarget") as page:
+        page.set_viewport_size(LAPTOP)
+        picture = output(page).locator("img:visible")
         button(page, "Run").click()
-        origin = "Measured on" if gpu.has_gpu() else "Recorded on"
-        expect(output(page)).to_contain_text(origin, **PATIENT)
-        expect(picture).not_to_have_attribute("src", address)
-        assert pixels(picture) != before
-        expect(output(page).locator("img")).to_have_count(1)
-        expect(button(page, "Run")).to_be_enabled(**PATIENT)
+        expect(output(page).first).to_contain_text("Nothing new to measure", **PATIENT)
+        first = lab.pixels(picture)
+        assert fits_the_screen(page)
+        lab.nudge(page, "Tiles a side", "ArrowLeft")
+        expect(output(page).first).to_contain_text("no longer matches", **PATIENT)
+        assert lab.pixels(picture) == first
+        button(page, "Run").click()
+        expect(output(page).first).to_contain_text("Nothing new to measure", **PATIENT)
+        made = lab.pixels(picture)
+        lab.save_and_reopen(page)
+        assert lab.pixels(picture) == made != first
 
 
 @pytest.mark.parametrize("subshells", ["disabled", "perCommTarget"])
@@ -85,14 +115,14 @@ def test_an_error_shows_and_a_sweep_can_be_ended(open_notebook, subshells):
 
     with open_notebook(f"{subshells}.ipynb", SLOW_PANEL, subshells) as page:
         button(page, "Run").click()
-        expect(output(page)).to_contain_text("RuntimeError: the first try fails", **PATIENT)
+        expect(output(page).first).to_contain_text("RuntimeError: the first try fails", **PATIENT)
         button(page, "Run").click()
-        expect(output(page)).to_contain_text("Measuring step 4", **PATIENT)
+        expect(output(page).first).to_contain_text("Measuring step 4", **PATIENT)
         expect(output(page).locator(".widget-hprogress")).to_be_visible()
         if subshells == "disabled":
             expect(button(page, "Stop")).to_be_hidden()
             lab.command(page, "notebook:interrupt-kernel")
         else:  # clicks arrive on a thread that interrupts don't reach
             button(page, "Stop").click()
-        expect(output(page)).to_contain_text("Stopped: Run goes on from here", **PATIENT)
-        expect(output(page)).to_contain_text(re.compile(r"; \d+ reused"), **PATIENT)
+        expect(output(page).first).to_contain_text("Stopped: Run goes on from here", **PATIENT)
+        expect(output(page).first).to_contain_text(re.compile(r"; \d+ reused"), **PATIENT)

@@ -1,7 +1,6 @@
 """Time the steps over many workloads and save CSV, JSON and a plot, or overlay saved sweeps."""
 
 import argparse
-import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -126,11 +125,11 @@ def _replay(points: "list[Point]", folder: Path) -> None:
 
 def _report(result: "Sweep", folder: Path) -> Path:
     """Print and save `result`, and give the path of its JSON."""
+    from tilelab.bench.sweeps.storage import file_stem
     from tilelab.course import sweeps
 
     print(f"\n{result}\n")
-    name = "-".join(re.findall(r"[a-z0-9]+", result.machine.gpu.lower()))
-    data, table, picture = unused_paths(folder, f"sweep-{name}{'-recorded' * result.recorded}")
+    data, table, picture = unused_paths(folder, file_stem(result))
     sweeps.save(result, data)
     sweeps.save_csv(result, table)
     print(f"Saved {data}\nSaved {table}")

@@ -9,7 +9,13 @@ from tilelab.course.jobs import review
 from tilelab.course.ladder import climb, show_ladder
 from tilelab.course.session import load_ipython_extension, start
 from tilelab.course.simulating import show_simulation, simulate, simulate_step
-from tilelab.course.upload import chosen_image, fingerprint, upload_button
+from tilelab.course.upload import (
+    chosen_image,
+    chosen_images,
+    download_button,
+    fingerprint,
+    upload_button,
+)
 from tilelab.debug import Launch, run_kernel
 from tilelab.debug.nsight_compute import kernel_metrics, metrics_table
 from tilelab.exercises import TODO
@@ -38,6 +44,8 @@ __all__ = [
     "Workload",
     "beyond",
     "chosen_image",
+    "chosen_images",
+    "download_button",
     "climb",
     "device_copy_gbps",
     "device_transform",

@@ -1,8 +1,6 @@
 """A widget that shows which block, warp and thread own a pixel."""
 
-from base64 import b64encode
 from dataclasses import dataclass
-from typing import Any
 
 import ipywidgets as widgets
 import numpy as np
@@ -11,6 +9,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patches import Rectangle
 from PIL import Image
 
+from tilelab.course.live import Live, Picture
 from tilelab.images import photo
 from tilelab.plots import style
 from tilelab.plots.bars import bars
@@ -20,7 +19,6 @@ __all__ = ["PixelOwner", "bars", "before_and_after"]
 
 __path__: list[str] = []  # for the paths under this name in `tilelab.compat`
 
-WIDGET_MIME = "application/vnd.jupyter.widget-view+json"
 WARP = 32
 WIDTH, HEIGHT = 60, 40
 BLOCKS = ((8, 8), (16, 16), (32, 4), (32, 32), (4, 32), (12, 10))
@@ -134,10 +132,11 @@ class PixelOwner:
         )
         shapes = [(f"{across} x {down}", (across, down)) for across, down in BLOCKS]
         self.block = widgets.Dropdown(options=shapes, value=(16, 16), description="block")
-        self.picture = widgets.Image(format="png", layout={"max_width": "100%", "width": "990px"})
+        self.picture = Picture(height=460)
         controls = [self.x, self.y, self.block]
         row = widgets.HBox(controls, layout={"flex_flow": "row wrap"})
-        self.widget = widgets.VBox([row, self.picture])
+        self._live = Live([row, self.picture.widget], self.picture)
+        self.widget = self._live.widget
         for control in controls:
             control.observe(self._redraw, "value")
         self._redraw()
@@ -147,10 +146,7 @@ class PixelOwner:
         return Owner((self.x.value, self.y.value), self.block.value)
 
     def _redraw(self, _change: object = None) -> None:
-        self.picture.value = draw(self.owner, self._gray).png()
+        self.picture.set(draw(self.owner, self._gray).png(), str(self.owner))
 
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        """The live widget, and the picture alone for viewers that have no kernel."""
-        view = {"version_major": 2, "version_minor": 0, "model_id": self.widget.model_id}
-        picture = b64encode(self.picture.value).decode()
-        return {WIDGET_MIME: view, "image/png": picture, "text/plain": str(self.owner)}
+    def _ipython_display_(self) -> None:
+        self._live.show()

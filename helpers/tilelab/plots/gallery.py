@@ -11,9 +11,11 @@ from matplotlib.axes import Axes
 from PIL import Image
 
 from tilelab.plots import style
+from tilelab.plots.titles import fitted
 from tilelab.reference import grid_shape
 
 WIDTH_INCHES, MAX_ROW_INCHES, TITLE_INCHES = 9, 4, 0.35
+TITLE_SIZE = 11
 MAX_SIDE = 1600  # matplotlib needs gigabytes to shrink a large photograph by itself
 
 
@@ -35,7 +37,7 @@ def picture_row(
         how: dict[str, Any] = {"cmap": "gray", "vmin": 0, "vmax": 255, "aspect": "auto"} | look
         axes = figure.add_subplot(1, len(pictures), place)
         axes.imshow(_shrunk(pixels), extent=(0, right, bottom, 0), **how)
-        axes.set_title(title, parse_math=False, fontsize=11)
+        axes.set_title(title, parse_math=False, fontsize=TITLE_SIZE)
         axes.set(xticks=[], yticks=[], xlim=(0, columns), ylim=(rows, 0), box_aspect=aspect)
         axes.spines[:].set(visible=True, color=style.GRAY)
     return figure
@@ -52,14 +54,20 @@ def before_and_after(before: np.ndarray, after: np.ndarray) -> style.Figure:
     return picture_row({"in": before, "out": after}, width=5.4)
 
 
-def show_pictures(pictures: dict[str, np.ndarray], white: float = 255) -> None:
+def show_pictures(pictures: dict[str, np.ndarray], white: float = 255, tile: int = 32) -> None:
     """Show pictures side by side.
 
     Args:
         pictures: for each title, a gray or RGB array. All are drawn at the size of the first.
         white: the value at which a gray picture is white. It is black at 0.
+        tile: a picture with a value for each tile of this width lines up with the first.
     """
-    figure = picture_row(pictures, vmax=white)
+    figure = picture_row(pictures, tile=tile, vmax=white)
+    for axes, title in zip(figure.axes, pictures, strict=True):
+        shown, families = fitted(title, 0.94 * WIDTH_INCHES / len(pictures), TITLE_SIZE)
+        axes.title.set(text=shown, family=families)
+        if "…" in shown and shown != title:  # the browser has the fonts, and the room
+            print(title)
     jpeg = BytesIO()  # as PNGs, photographs would make the notebook several times larger
     figure.savefig(jpeg, format="jpeg", pil_kwargs={"quality": 85})
     text = f"Figure: {'; '.join(pictures)}"

@@ -9,18 +9,18 @@ from tilelab.plots import style
 from tilelab.plots.sweeps.reports import draw_overlay, draw_sweep
 from tilelab.steps.points import Sweep
 
-Saved = Sweep | str | Path
+Saved = Sweep | storage.ShowsSweep | str | Path
 
 
 def _loaded(saved: Saved) -> Sweep:
-    return saved if isinstance(saved, Sweep) else storage.load(saved)
+    return storage.load(saved) if isinstance(saved, str | Path) else storage.sweep_of(saved)
 
 
 def plot(sweep: Saved, along: str | None = None, **fixed: int) -> style.Figure:
     """Time, speedup and throughput, and the last step's heat map where the sweep has one.
 
     Args:
-        sweep: a sweep, or the path of its JSON file.
+        sweep: a sweep, a panel, or the path of its JSON file.
         along: the axis of the curves: "tiles", "images", "tile" or "streams".
         fixed: values for the other axes, as in `plot(result, images=3)`. By default they take
             the values at which most points were measured.
@@ -32,7 +32,7 @@ def _labels(saved: Sequence[Saved], sweeps: Sequence[Sweep]) -> list[str]:
     """Each machine's name, with its file's where a class has several of one GPU."""
     names = [f"{each.machine}{' (recorded)' * each.recorded}" for each in sweeps]
     files = [
-        f"no. {n}" if isinstance(each, Sweep) else "/".join(Path(each).parts[-2:])
+        "/".join(Path(each).parts[-2:]) if isinstance(each, str | Path) else f"no. {n}"
         for n, each in enumerate(saved, 1)
     ]
     counts = Counter(names)
@@ -43,7 +43,7 @@ def overlay(*saved: Saved, along: str | None = None, **fixed: int) -> style.Figu
     """Several sweeps in one figure: a column for each step, and a line for each GPU.
 
     Args:
-        saved: sweeps, or the paths of their JSON files.
+        saved: sweeps, panels, or the paths of their JSON files.
         along, fixed: choose the slice, as for `plot`.
     """
     sweeps = [_loaded(each) for each in saved]

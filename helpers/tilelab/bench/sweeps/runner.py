@@ -6,10 +6,11 @@ from dataclasses import replace
 from functools import cache
 from numbers import Real
 
+from tilelab import gpu
 from tilelab.bench.sweeps import estimate
 from tilelab.bench.sweeps.estimate import MAX_SECONDS, Plan
 from tilelab.bench.sweeps.measurer import Measurer
-from tilelab.errors import TilelabError
+from tilelab.errors import NoGpuError, TilelabError
 from tilelab.measure.memory import NotEnoughMemoryError
 from tilelab.measure.pools import drop_frames
 from tilelab.measure.sources import source_digests
@@ -122,6 +123,11 @@ def run_with_progress(
 @cache
 def shared_runner() -> Runner:
     """The runner behind every panel and `sweep` call in this process. It needs a GPU."""
+    if not gpu.has_gpu():
+        raise NoGpuError(
+            f"Measuring a sweep needs a GPU, but {gpu.why_no_gpu()}. Press Save in a panel, or "
+            "use sweeps.recorded_grid(): both give the course's recording."
+        )
     return Runner(Measurer())
 
 

@@ -1,10 +1,12 @@
 """A sweep on disk: versioned JSON to read back, and CSV for a spreadsheet."""
 
 import csv
+import re
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
+from tilelab.errors import TilelabError
 from tilelab.files import load_json, replacing, save_json
 from tilelab.measure.machine import Machine
 from tilelab.measure.results import Measurement
@@ -22,14 +24,39 @@ COLUMNS = (
 )
 
 
+@runtime_checkable
+class ShowsSweep(Protocol):
+    """A panel."""
+
+    def as_sweep(self) -> Sweep: ...
+
+
+def sweep_of(given: Sweep | ShowsSweep) -> Sweep:
+    """`given` itself, or the sweep that the panel `given` shows."""
+    if isinstance(given, ShowsSweep):
+        return given.as_sweep()
+    if not isinstance(given, Sweep):
+        raise TilelabError(
+            f"That is a {type(given).__name__}, not a sweep. Give a panel, as in "
+            "`explorer = sweeps.panel(6)`, or the result of `sweeps.sweep` or `sweeps.load`."
+        )
+    return given
+
+
+def file_stem(sweep: Sweep) -> str:
+    """A name for the files of `sweep`, which tells its GPU and whether it is a recording."""
+    words = re.findall(r"[a-z0-9]+", sweep.machine.gpu.lower())
+    return "-".join(["sweep", *words, *["recorded"] * sweep.recorded])
+
+
 def _numbers(measurement: Measurement) -> dict[str, float]:
     times = {name: float(f"{getattr(measurement, name):.5g}") for name in TIMES}
     return times | {"runs": measurement.runs}
 
 
-def save(sweep: Sweep, path: str | Path) -> None:
-    """Write `sweep` to the file `path`, as JSON that `load` and `overlay` read."""
-    rows = []
+def save(sweep: Sweep | ShowsSweep, path: str | Path) -> None:
+    """Write `sweep`, or a panel's, to the file `path`, as JSON that `load` and `overlay` read."""
+    sweep, rows = sweep_of(sweep), []
     for point, measurement in sorted(sweep.measured.items()):
         traced = {"timeline": measurement.timeline.to_dict()} if measurement.timeline else {}
         rows.append(asdict(point) | _numbers(measurement) | traced)
@@ -85,8 +112,9 @@ def _parse(stored: dict[str, Any]) -> Sweep:
     return sweep
 
 
-def save_csv(sweep: Sweep, path: str | Path) -> None:
-    """Write `sweep` to `path`, a row for each point. One that was left out has no times."""
+def save_csv(sweep: Sweep | ShowsSweep, path: str | Path) -> None:
+    """Write `sweep`, or a panel's, to `path`, a row for each point. One left out has no times."""
+    sweep = sweep_of(sweep)
     with replacing(path) as temporary, temporary.open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, COLUMNS)
         writer.writeheader()

@@ -12,7 +12,7 @@ from tilelab.steps import STEPS
 
 
 def _look() -> dict[str, Any]:
-    return {"style": {"description_width": "105px"}, "layout": {"width": "340px"}}
+    return {"style": {"description_width": "95px"}, "layout": {"width": "290px"}}
 
 
 def _control(name: str, start: View) -> widgets.ValueWidget:
@@ -22,7 +22,7 @@ def _control(name: str, start: View) -> widgets.ValueWidget:
         return widgets.Dropdown(options=options, value=value, description="Curves along", **_look())
     if name == "step":  # the first step has no step before it, and no ranges to trace
         steps = [(STEPS[step].title, step) for step in STEPS if step > 1]
-        return widgets.Dropdown(options=steps, value=value, description="Map and trace", **_look())
+        return widgets.Dropdown(options=steps, value=value, description="Map, timeline", **_look())
     scale = start.scales[name]
     nearest = min(scale, key=lambda each: abs(each - value))
     label = NAMES[name].capitalize()
@@ -30,10 +30,10 @@ def _control(name: str, start: View) -> widgets.ValueWidget:
 
 
 class Controls:
-    """A widget for each of the `names` of a view's fields. Any change calls `changed`."""
+    """A widget for each of the `names` of a view's fields. `changed` is told of each by name."""
 
-    def __init__(self, names: tuple[str, ...], start: View, changed: Callable[[], None]) -> None:
-        self._start = start
+    def __init__(self, names: tuple[str, ...], start: View, changed: Callable[[str], None]) -> None:
+        self._start, self._changed, self._is_quiet = start, changed, False
         self.fields = {name: _control(name, start) for name in names if name != "steps"}
         self.steps = {
             step: widgets.Checkbox(
@@ -48,7 +48,23 @@ class Controls:
         self._all = [widget for group in groups for widget in group]
         self.rows = [widgets.Box(group, layout={"flex_flow": "row wrap"}) for group in groups]
         for widget in self._all:
-            widget.observe(lambda _: changed(), "value")
+            widget.observe(self._tell, "value")
+
+    def _tell(self, change: dict[str, Any]) -> None:
+        if not self._is_quiet:
+            owners = (name for name, widget in self.fields.items() if widget is change["owner"])
+            self._changed(next(owners, "steps"))
+
+    def set(self, view: View) -> None:
+        """Move the controls to `view`, without calling `changed`."""
+        self._is_quiet = True
+        try:
+            for name, widget in self.fields.items():
+                widget.value = getattr(view, name)
+            for step, box in self.steps.items():
+                box.value = step in view.steps
+        finally:
+            self._is_quiet = False
 
     def view(self) -> View:
         chosen = {name: widget.value for name, widget in self.fields.items()}

@@ -1,35 +1,31 @@
-"""A lesson's panel: controls, an estimate, a Run button and one picture."""
+"""A lesson's panel: controls, an estimate, Run, one picture, and Save."""
 
 import gc
 import threading
-import traceback
-from base64 import b64encode
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from html import escape
-from typing import Any
+from pathlib import Path
 
 import ipywidgets as widgets
 
 from tilelab import gpu
+from tilelab.bench.sweeps import storage
 from tilelab.bench.sweeps.runner import Runner, shared_runner
+from tilelab.course.live import AMBER, BLUE, Live, Picture, failure, is_recording, message
+from tilelab.course.saving import SaveButton
+from tilelab.course.sweeps import recorded
 from tilelab.course.sweeps.controls import Controls
-from tilelab.errors import FormatError, TilelabError
+from tilelab.errors import TilelabError
+from tilelab.files import unused_paths
 from tilelab.plots.sweeps.pages import LESSONS, Page
-from tilelab.plots.sweeps.view import View, scales_of
+from tilelab.plots.sweeps.view import View
 from tilelab.replay.measurements import recorded_grid
 from tilelab.steps.points import Point, Sweep
 from tilelab.text import counted
 
-WIDGET_MIME = "application/vnd.jupyter.widget-view+json"
-BLUE, AMBER, RED = "0,114,178", "230,159,0", "213,94,0"
-
-
-def _box(rgb: str, text: str, more: str = "") -> str:
-    look = f"border-left:4px solid rgb({rgb});background:rgba({rgb},.1);padding:4px 10px"
-    classes = "tex2jax_ignore mathjax_ignore"
-    return f'<div class="{classes}" style="{look};line-height:1.5">{escape(text)}{more}</div>'
+# Pixels. With its controls, a panel fits the notebook's part of a 1366 x 768 screen.
+PICTURE_HEIGHT, UNDER_ALL_CONTROLS = 420, 335
 
 
 def _reasons(left_out: Mapping[Point, str]) -> str:
@@ -37,80 +33,117 @@ def _reasons(left_out: Mapping[Point, str]) -> str:
         return ""
     items = "".join(f"<li>{point}: {escape(why)}</li>" for point, why in left_out.items())
     scrolling = "max-height:7.5em;overflow-y:auto;margin:0"
-    return _box(AMBER, "Left out, and so not drawn:", f'<ul style="{scrolling}">{items}</ul>')
-
-
-def _failure(error: Exception) -> str:
-    if isinstance(error, TilelabError):
-        return _box(RED, str(error))
-    frames = escape("".join(traceback.format_exception(error)))
-    details = f"<details><summary>Traceback</summary><pre>{frames}</pre></details>"
-    return _box(RED, f"{type(error).__name__}: {error}", details)
+    return message(AMBER, "Left out, and so not drawn:", f'<ul style="{scrolling}">{items}</ul>')
 
 
 class Panel:
-    """Measures with `runner` when Run is pressed. Without a runner it explores the recorded grid.
+    """Measures with `runner` when Run is pressed. Without one it follows its controls at once,
+    through the recorded grid. It opens empty, so that the learner can predict.
 
-    `result` is the sweep in the picture, once there has been a run.
+    `result` is the sweep in the picture, once there is one.
     """
 
     def __init__(self, page: Page, runner: Runner | None) -> None:
         self.result: Sweep | None = None
         self._page, self._runner = page, runner
         self._stopping, self._running = threading.Event(), False
-        start = page.start if runner else _within(page.start, recorded_grid())
-        self.controls = Controls(page.controls, start, self._estimate)
-        self.run_button = widgets.Button(description="Run", button_style="primary")
-        self.stop_button = widgets.Button(description="Stop", layout={"display": "none"})
-        self.again = widgets.Checkbox(description="Measure known points again", indent=False)
-        self.progress = widgets.IntProgress(layout={"visibility": "hidden", "width": "220px"})
+        self._grid = None if runner else recorded_grid()
+        self._drawn = recorded.start_within(page, self._grid) if self._grid else page.start
+        self.controls = Controls(page.controls, self._drawn, self._changed)
+        short = {"width": "80px"}
+        self.run_button = widgets.Button(description="Run", button_style="primary", layout=short)
+        self.stop_button = widgets.Button(description="Stop", layout=short | {"display": "none"})
+        self.save = SaveButton(self._write)
+        self.again = widgets.Checkbox(
+            description="Measure known points again", indent=False, layout={"width": "auto"}
+        )
+        self.tabs = widgets.ToggleButtons(options=page.tabs, style={"button_width": "auto"})
+        self.progress = widgets.IntProgress(layout={"visibility": "hidden", "width": "140px"})
         self.status, self.outcome = widgets.HTML(), widgets.HTML()
-        self.picture = widgets.Image(format="png", layout={"max_width": "100%", "margin": "0"})
-        buttons = [self.run_button, self.stop_button, *[self.again] * bool(runner), self.progress]
-        parts = [widgets.HBox(buttons), self.status, self.outcome, widgets.Box([self.picture])]
-        self.widget = widgets.VBox([*self.controls.rows, *parts])
-        self.picture.layout.object_fit = "contain"
-        self.picture.layout.align_self = "flex-start"
+        self.picture = Picture(UNDER_ALL_CONTROLS if page.tabs else PICTURE_HEIGHT)
+        buttons = [self.run_button, self.stop_button, self.save.button]
+        buttons += [self.tabs] * bool(page.tabs) + [self.again] * bool(runner) + [self.progress]
+        bar = widgets.Box(buttons, layout={"flex_flow": "row wrap"})
+        parts = [bar, self.status, self.save.status, self.picture.widget, self.outcome]
+        self._live = Live([*self.controls.rows, *parts], self.picture)
+        self.widget = self._live.widget
         self.again.observe(lambda _: self._estimate(), "value")
+        self.tabs.observe(lambda _: self._show_result(), "value")
         self.run_button.on_click(lambda _: self._clicked())
         self.stop_button.on_click(lambda _: self._stopping.set())
+        self._set_running(False)
         self._estimate()
-        self._label = "No figure yet"
-        with suppress(FormatError):  # a GPU needs no recording
-            recorded = recorded_grid()
-            self._draw(recorded, _within(page.start, recorded))
-            if runner:
-                self.outcome.value = _box(
-                    AMBER, "This picture is a recording. Press Run for yours."
-                )
 
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        """The live panel, and the picture alone for viewers that have no kernel."""
-        view = {"version_major": 2, "version_minor": 0, "model_id": self.widget.model_id}
-        bundle = {WIDGET_MIME: view, "text/plain": f"Sweep panel. {self._label}."}
-        if self.picture.value:
-            bundle["image/png"] = b64encode(self.picture.value).decode()
-        return bundle
+    def _ipython_display_(self) -> None:
+        if is_recording():  # for readers of the stored notebook, who have no Run to press
+            grid = recorded_grid()
+            self._put(self._page, grid, recorded.start_within(self._page, grid))
+        self._live.show()
+
+    def as_sweep(self) -> Sweep:
+        """The sweep in the picture, or without a GPU the one that the controls choose."""
+        if self.result:
+            return self.result
+        if self._grid:
+            return self._look_up(self._grid, self.controls.view())
+        raise TilelabError("This panel has measured nothing yet. Press Run first.")
+
+    def _write(self, folder: Path) -> list[Path]:
+        result = self.as_sweep()
+        paths = data, table, picture = unused_paths(folder, storage.file_stem(result))
+        storage.save(result, data)
+        storage.save_csv(result, table)
+        self._page.draw(result, self._drawn).save(picture)
+        return paths
+
+    def _changed(self, control: str) -> None:
+        if self._runner:
+            self._estimate()
+            return
+        try:
+            asked = self.controls.view()
+        except TilelabError:
+            self._estimate()
+            return
+        found = recorded.nearest(self._page, asked, control) or asked
+        self.controls.set(found)
+        self._run()
+        if found != asked:
+            text = f"To stay within the recording, that moved {recorded.moves(asked, found)}."
+            self.status.value = message(AMBER, text)
 
     def _estimate(self) -> None:
-        """Say what Run would do. This is all that a control sets off."""
+        """Say what Run would do, and whether the picture is of other settings."""
+        stale = self.result is not None
         try:
             view = self.controls.view()
+            stale = stale and view != self._drawn
             if not self._runner:
-                text = (
-                    "No GPU here, so the controls offer the points of a recording. Run draws them."
-                )
-                self.status.value = _box(AMBER, text)
+                then = "The plot follows the controls."
+                if not self.result:
+                    then = "Predict first: Run, or any control, shows the plot."
+                self.status.value = message(AMBER, f"No GPU here, so this is a recording. {then}")
                 return
             plan = self._runner.plan(
                 self._page.points(view), self._page.traced(view), self.again.value
             )
-            self.status.value = _box(BLUE, str(plan))
-        except Exception as error:  # raised in a callback, it would reach nobody
-            self.status.value = _failure(error)
+            if stale:
+                self.status.value = message(
+                    AMBER, f"The plot no longer matches the controls. Press Run: {plan}"
+                )
+            else:
+                first = "" if self.result else "Predict, then press Run: "
+                self.status.value = message(BLUE, f"{first}{plan}")
+        except Exception as error:
+            self.status.value = failure(error)
+        finally:
+            self.picture.fade(stale)
 
     def _clicked(self) -> None:
         if self._running:
+            return
+        if not self._runner:
+            self._run()
             return
         # JupyterLab can deliver clicks on a thread that interrupts never reach. There, the sweep
         # runs in a background thread, so that a click on Stop is handled meanwhile. Colab shows no
@@ -128,7 +161,8 @@ class Panel:
         self.controls.disable(running)
         self.stop_button.layout.display = None if stoppable else "none"
         self.progress.layout.visibility = "visible" if running else "hidden"
-        self.run_button.disabled = self.again.disabled = running
+        self.run_button.disabled = self.again.disabled = self.tabs.disabled = running
+        self.save.button.disabled = running or not self.result
 
     def _run(self) -> None:
         try:
@@ -136,20 +170,23 @@ class Panel:
             view = self.controls.view()
             if self._runner:
                 result, said = self._measure(self._runner, view)
-            else:
-                result = recorded_grid().only(self._page.points(view), "not in the recording")
+            elif self._grid:
+                result = self._look_up(self._grid, view)
                 said = f"{result.origin}: {counted(len(result.measured), 'point')}."
             self._draw(result, view)
-            self.result = result
-            self.outcome.value = _box(BLUE, said) + _reasons(result.left_out)
+            self.result, self._drawn, self.save.status.value = result, view, ""
+            self.outcome.value = message(BLUE, said) + _reasons(result.left_out)
         except KeyboardInterrupt:
-            self.outcome.value = _box(AMBER, "Stopped before drawing. Run draws what is known.")
+            self.outcome.value = message(AMBER, "Stopped before drawing. Run draws what is known.")
         except Exception as error:
-            self.outcome.value = _failure(error)
+            self.outcome.value = failure(error)
         finally:
             self.again.value = False
             self._estimate()
             self._set_running(False)
+
+    def _look_up(self, grid: Sweep, view: View) -> Sweep:
+        return grid.only(self._page.points(view), "not in the recording")
 
     def _measure(self, runner: Runner, view: View) -> tuple[Sweep, str]:
         points, traced = self._page.points(view), self._page.traced(view)
@@ -162,7 +199,7 @@ class Panel:
             if self._stopping.is_set():
                 raise KeyboardInterrupt
             self.progress.value += 1
-            self.status.value = _box(BLUE, f"Measuring {what}…")
+            self.status.value = message(BLUE, f"Measuring {what}…")
 
         try:
             result, ending = runner.run(points, traced, begin), ""
@@ -171,14 +208,24 @@ class Panel:
         new = counted(len(result.measured) - reused, "new point")
         return result, f"{result.origin}: {new}, {reused} reused.{ending}"
 
+    def _show_result(self) -> None:
+        """Show the chosen tab of the result, without measuring."""
+        if self.result:
+            try:
+                self._draw(self.result, self._drawn)
+            except Exception as error:
+                self.outcome.value = failure(error)
+            self._estimate()
+        elif not self._runner:
+            self._run()
+
     def _draw(self, sweep: Sweep, view: View) -> None:
-        self.picture.value = self._page.draw(sweep, view).png()
-        self._label = sweep.origin
+        rows = [self._page.rows[self.tabs.index]] if self._page.tabs else self._page.rows
+        self._put(replace(self._page, rows=rows), sweep, view)
+
+    def _put(self, page: Page, sweep: Sweep, view: View) -> None:
+        self.picture.set(page.draw(sweep, view).png(), f"Sweep panel. {sweep.origin}.")
         gc.collect()  # a figure is megabytes in reference cycles, which Python is slow to notice
-
-
-def _within(view: View, recorded: Sweep) -> View:
-    return replace(view, scales=scales_of([*recorded.measured, *recorded.left_out]))
 
 
 def panel(lesson: int) -> Panel:

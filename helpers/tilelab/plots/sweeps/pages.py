@@ -39,11 +39,15 @@ class Chart(Protocol):
 
 @dataclass(frozen=True)
 class Page:
-    """Rows of charts, the view that they start with, and its fields that the learner can set."""
+    """Rows of charts, the view that they start with, and its fields that the learner can set.
+
+    A page that is too tall for a screen has `tabs`, a name for each row, and is shown by rows.
+    """
 
     rows: Sequence[Sequence[Chart]]
     start: View
     controls: tuple[str, ...] = ()
+    tabs: tuple[str, ...] = ()
 
     def points(self, view: View) -> set[Point]:
         return {point for row in self.rows for chart in row for point in chart.points(view)}
@@ -102,5 +106,6 @@ LESSONS = {
         ],
         View(SCALES, tiles=64, images=12, step=6, steps=(3, 4, 5, 6)),
         (*_SIZES, "streams", "along", "step", "steps"),
+        ("Curves", "Map and streams", "Timeline"),
     ),
 }

@@ -1,0 +1,55 @@
+"""Keeping a panel's controls among the points that the course records."""
+
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+from tilelab.plots.sweeps.pages import Page
+from tilelab.plots.sweeps.view import NAMES, View, scales_of
+from tilelab.replay.measurements import POINTS
+from tilelab.steps import STEPS
+from tilelab.steps.points import Sweep
+
+_RECORDED = frozenset(POINTS)
+
+
+def start_within(page: Page, recorded: Sweep) -> View:
+    """The first view of `page`, with only those values on its scales that `recorded` can show."""
+    view = replace(page.start, scales=scales_of([*recorded.measured, *recorded.left_out]))
+    sizes = [n for n in view.scales["tiles"] if nearest(page, replace(view, tiles=n), "tiles")]
+    return replace(view, scales={**view.scales, "tiles": tuple(sizes)})
+
+
+def _choices(page: Page, view: View, name: str) -> list[tuple[float, Any]]:
+    """The values that the control `name` could take, each after its distance from the present."""
+    now = getattr(view, name)
+    if name == "steps":
+        fast = tuple(step for step in now if not STEPS[step].slow_kernel)
+        return [(0, now), (1, fast or page.start.steps)]
+    if name == "step":
+        return [(0, now), (1, page.start.step)]
+    if name == "along":
+        return [(0, now)]
+    scale, notch = view.scales[name], 0.4 if name == "streams" else 1
+    return [(notch * abs(place - scale.index(now)), value) for place, value in enumerate(scale)]
+
+
+def nearest(page: Page, view: View, kept: str) -> View | None:
+    """The recorded view that is most like `view` and has its value of the control `kept`."""
+    names = [name for name in page.controls if name != kept]
+    settings = product(*(_choices(page, view, name) for name in names))
+    for setting in sorted(settings, key=lambda each: sum(distance for distance, _ in each)):
+        changes = {name: value for name, (_, value) in zip(names, setting, strict=True)}
+        if page.points(found := replace(view, **changes)) <= _RECORDED:
+            return found
+    return None
+
+
+def moves(asked: View, found: View) -> str:
+    """What was changed to get from the view `asked` to `found`, in words."""
+    labels = {**NAMES, "step": "the map's step", "steps": "the steps"}
+    return " and ".join(
+        f"{label} to {str(getattr(found, name)).strip('(,)')}"
+        for name, label in labels.items()
+        if getattr(found, name) != getattr(asked, name)
+    )
