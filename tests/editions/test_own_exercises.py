@@ -225,6 +225,12 @@ def test_the_command_tries_each_solution(capsys):
     assert main(["exercises", "absent.py"]) == 1
 
 
+def test_the_manuals_example_works():
+    manual = (files.ROOT / "docs" / "handing-out.md").read_text(encoding="utf-8")
+    Path("mine.py").write_text(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1])
+    assert main(["exercises", "mine.py"]) == 0
+
+
 def test_a_missing_or_damaged_copy_says_what_to_do():
     with pytest.raises(LookupError, match="put the .exercises.json file"):
         exercises.check("HW.1", "")

@@ -54,6 +54,7 @@ def pack(wanted: Callable[[Path], bool], more: Mapping[str, bytes] | None = None
         for prefix, folder in folders.items()
         for path in _files(folder)
         if folder != files.DATA or wanted(path)
+        if folder != files.PROGRAMS or path.suffix in (".py", ".cu")
     }
     contents |= {_DATA + name: content for name, content in (more or {}).items()}
     distribution = _distribution()
