@@ -7,6 +7,7 @@ from jobs.capstone import altered, names
 from tilelab import plots
 from tilelab.bench.job import JobError
 from tilelab.course import Job, Ladder, review
+from tilelab.course.jobs import COUNTS
 from tilelab.errors import NoGpuError, WrongResultError
 from tilelab.measure.findings import findings
 
@@ -53,6 +54,11 @@ def test_the_capstones_faults_show_in_its_counts_and_the_solution_has_none():
     assert (given.counts.allocations, given.counts.overlapping_copies) == (12, 0)
     assert (worked.counts.pageable_bytes, worked.counts.allocations, worked.waits) == (0, 0, ())
     assert worked.counts.overlapping_copies == worked.counts.copies == 8
+
+
+def test_the_review_shows_a_thread_that_works_alone():
+    job, busiest = names()["job"], COUNTS["most of a block's accesses by one thread"]
+    assert busiest(job.simulate(names()["as_given"])) == "33.4%, in loudness"
 
 
 def test_a_simulated_review_says_where_a_version_is_wrong_or_races(capsys):

@@ -6,7 +6,6 @@ import pytest
 
 from release import released
 from tilelab import plots
-from tilelab.bench import medians as benchmark
 from tilelab.course import sweeps
 from tilelab.measure.machine import Machine
 from tilelab.measure.results import Ladder
@@ -67,7 +66,9 @@ def test_a_recording_is_saved_again_as_it_was(name, tmp_path):
 
 
 def test_the_benchmark_writes_the_same_format(tmp_path):
-    timing = Timing((1.0, 2.0, 3.0), (1.0, 2.0, 3.0))
+    from tilelab.fast import bench as benchmark
+
+    timing = Timing((1.0, 2.0, 3.0), 2.0)
     row = benchmark.Row("section", "work", timing, 90, "%", "of a copy", ("at least", 80))
     benchmark.save(tmp_path / "b.json", benchmark.Ceilings(Machine("GPU", "date"), 2, 1), [row])
     saved = json.loads((tmp_path / "b.json").read_text())

@@ -24,6 +24,12 @@ def _moved(direction: str) -> Callable[[Simulation], str]:
     return total
 
 
+def _busiest(run: Simulation) -> str:
+    spans = run.timeline.spans if run.timeline else ()
+    shares = [(s.details["busiest_share"], s.name) for s in spans if "busiest_share" in s.details]
+    return "{:.1%}, in {}".format(*max(shares)) if shares else ""
+
+
 COUNTS: dict[str, Callable[[Simulation], object]] = {
     "uploaded": _moved(TO_DEVICE),
     "downloaded": _moved(TO_HOST),
@@ -32,6 +38,7 @@ COUNTS: dict[str, Callable[[Simulation], object]] = {
     "pinned allocations": lambda run: run.counts.pinned_allocations,
     "host waits": lambda run: run.counts.host_waits,
     "kernels": lambda run: run.counts.kernels,
+    "most of a block's accesses by one thread": _busiest,
     "copies that may overlap a kernel": lambda run: (
         f"{run.counts.overlapping_copies} of {run.counts.copies}"
     ),
@@ -58,15 +65,15 @@ def _show_simulated(job: Job, versions: Mapping[str, Version]) -> None:
     *_, (label, last) = right.items()
     for wait in last.waits:
         print(f"Hidden wait in “{label}”: {wait}")
-    timelines = [run.timeline for run in right.values() if run.timeline]
-    display(timeline_plot(*timelines[-2:], details=False))
+    if last.timeline:  # alone, since two on one axis would look like a measured speedup
+        display(timeline_plot(last.timeline, details=False))
 
 
 def review(job: Job, versions: Mapping[str, Version], simulated: bool = False) -> Ladder | None:
-    """Check and compare the versions of a job, and draw the timelines of the last two.
+    """Check and compare the versions of a job.
 
-    With a GPU this shows and returns their ladder. Without one it shows what the simulated
-    runtime finds and counts, and returns None.
+    With a GPU this shows their ladder and the last two timelines, and returns the ladder. Without
+    one it shows what the simulated runtime finds and counts, and returns None.
 
     Args:
         job: the inputs and the reference.

@@ -171,9 +171,11 @@ class RawKernel(PartOfCuPy, module="cupy"):
         wholes = [arg._whole for arg in args if isinstance(arg, ndarray)]
 
         def begin(work: Work) -> float:
-            return _duration_ms(_emulate(program, launch, wholes, work))
+            counts = _emulate(program, launch, wholes, work)
+            shapes["busiest_share"] = counts.busiest_share
+            return _duration_ms(counts)
 
-        shapes = {"grid": (*grid, 1, 1)[:3], "block": (*block, 1, 1)[:3]}
+        shapes: dict[str, Any] = {"grid": (*grid, 1, 1)[:3], "block": (*block, 1, 1)[:3]}
         share = min(1, prod(grid) * prod(block) * device.scale / device.rates.resident_threads)
         with device.call("cuLaunchKernel"):
             work = Work(self.name, KERNELS, KERNELS, share, shapes, begin)

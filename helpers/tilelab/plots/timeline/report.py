@@ -45,6 +45,8 @@ def facts(details: Mapping[str, Any]) -> list[str]:
         said.append(f"{details['registers']} registers")
     if details.get("shared_bytes"):
         said.append(f"{size_text(details['shared_bytes'])} shared")
+    if "busiest_share" in details:  # only the emulator counts that
+        said.append(f"the busiest thread makes {details['busiest_share']:.1%} of the accesses")
     if details.get("bytes"):
         said.append(size_text(details["bytes"]))
     if "memory" in details:
