@@ -19,7 +19,9 @@ NO_LIMIT = ("fminf(fmaxf(bright, -1.0f), 1.0f)", "bright")
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: Job(NUMBERS, NUMBERS), "a function of the inputs, not its result"),
+        (lambda: Job(NUMBERS, NUMBERS), "reference is no function"),
+        (lambda: Job((1, 2), lambda a, b: a + b), "gets all the inputs as one argument"),
+        (lambda: Job(NUMBERS, np.sort).ladder({"mine": lambda: 0}), "as one argument"),
         (lambda: Job(NUMBERS, np.sort, rtol=-1), "rtol is -1"),
         (lambda: Job(NUMBERS, np.sort, atol="1e-3"), "atol is '1e-3'"),
         (lambda: Job(NUMBERS, lambda x: None).check(NUMBERS), "reference returned None"),
@@ -51,21 +53,18 @@ def test_the_capstones_faults_show_in_its_counts_and_the_solution_has_none():
     assert given.ok and worked.ok, f"{given}\n{worked}"
     small = sum(clip.nbytes for clip in job.small)
     assert given.counts.pageable_bytes > 3 * small  # up, down and up again
-    assert (given.counts.allocations, given.counts.overlapping_copies) == (12, 0)
+    assert (given.counts.allocations, given.counts.overlapping_copies) == (24, 0)
     assert (worked.counts.pageable_bytes, worked.counts.allocations, worked.waits) == (0, 0, ())
-    assert worked.counts.overlapping_copies == worked.counts.copies == 8
-
-
-def test_the_review_shows_a_thread_that_works_alone():
-    job, busiest = names()["job"], COUNTS["most of a block's accesses by one thread"]
-    assert busiest(job.simulate(names()["as_given"])) == "33.4%, in loudness"
+    assert worked.counts.overlapping_copies == worked.counts.copies == 16
+    assert COUNTS["most of a block's accesses by one thread"](given) == "33.4%, in loudness"
 
 
 def test_a_simulated_review_says_where_a_version_is_wrong_or_races(capsys):
-    versions = {"unlimited": altered(NO_LIMIT), "hasty": altered(NO_WAIT)}
+    talks = ("    import cupyx\n", "    import cupyx\n    print('my note')\n")
+    versions = {"unlimited": altered(NO_LIMIT, talks), "hasty": altered(NO_WAIT)}
     assert review(names()["job"], versions, simulated=True) is None
     unlimited, hasty = capsys.readouterr().out.split("“hasty”")
-    assert "It is wrong: result[0][" in unlimited
+    assert "It is wrong: result[0][" in unlimited and "my note" in unlimited
     assert "Race: The host" in hasty and "free of races" not in hasty
 
 

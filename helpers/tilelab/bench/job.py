@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from inspect import signature
 from math import inf
 from numbers import Real
 from time import perf_counter
@@ -67,13 +68,25 @@ def _simulated_run(version: Version, inputs: Any) -> Any:
         return each_leaf(run(), lambda leaf: np.array(on_host(leaf)))
 
 
+def _require_function(function: Any, name: str) -> None:
+    if not callable(function):
+        raise JobError(f"{name} is no function. Pass the function, and not its result.")
+    try:
+        signature(function).bind(None)
+    except TypeError:
+        raise JobError(
+            f"{name} gets all the inputs as one argument. Unpack it inside: `a, b = inputs`."
+        ) from None
+    except ValueError:  # a built-in function need not tell its arguments
+        pass
+
+
 def named(versions: Mapping[str, Version]) -> Mapping[str, Version]:
     """`versions`, if it is a dict of functions."""
     if not (isinstance(versions, Mapping) and versions):
         raise JobError('Give the versions in a dict, by name: {"as given": slow, "mine": fast}.')
     for name, version in versions.items():
-        if not callable(version):
-            raise JobError(f"Version {name!r} is no function. Pass it without calling it.")
+        _require_function(version, f"Version {name!r}")
     return {str(name): version for name, version in versions.items()}
 
 
@@ -106,8 +119,7 @@ class Job:
     small: Any = None
 
     def __post_init__(self) -> None:
-        if not callable(self.reference):
-            raise JobError("reference must be a function of the inputs, not its result.")
+        _require_function(self.reference, "The reference")
         for name, value in ("rtol", self.rtol), ("atol", self.atol):
             if not (isinstance(value, Real) and 0 <= value < inf):
                 raise JobError(f"{name} is {value!r}. Give a number of 0 or more, such as 1e-5.")

@@ -50,7 +50,9 @@ def _show_simulated(job: Job, versions: Mapping[str, Version]) -> None:
     with show.Progress(len(versions)) as progress:
         for label, version in versions.items():
             progress.begin(f"Simulating “{label}”")
-            if (run := job.simulate(version, label)).ok:
+            run = job.simulate(version, label)
+            print(run.output, end="")
+            if run.ok:
                 right[label] = run
             else:
                 reasons = [run.message, *(f"Race: {race}" for race in run.races)]

@@ -60,7 +60,7 @@ def _style_new_axes(figure: PlainFigure) -> None:
 
 def caption(figure: PlainFigure, text: str) -> None:
     """Small print under the figure: the hardware and the workload."""
-    text = fill(text, int(15.5 * figure.get_figwidth()))  # letters to an inch
+    text = fill(text, int(14 * figure.get_figwidth()))  # letters to an inch
     figure.supxlabel(text, x=0.99, ha="right", fontsize=9, color="#555555", parse_math=False)
 
 
