@@ -89,6 +89,8 @@ def listing(lines: Sequence[str], language: str = "", diff: bool = False) -> Blo
         hang = len(sign) + len(line) - len(line.lstrip()) + 4  # where a wrapped line goes on
         html += f'<span class="line{look}" style="--hang:{hang}ch">{sign}{marked_up}</span>'
     widest = 2 + max((len(sign + line) for _, sign, line in rows), default=0)
+    if not language and widest > 84 and len(rows) <= 4:  # a message, which wraps in any case
+        widest = 64
     style = f"--widest:{WIDTH / LETTER / widest:.1f}px"
     return Block("code" if language else "printed", f"<pre>{html}</pre>", style)
 
