@@ -3,6 +3,8 @@
 from functools import cache
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from exercises.printed import all_printed, printed
 from marking.handing_in import as_colab_saves, cells_of, code, notebook, solved, text
@@ -112,6 +114,19 @@ def test_an_answer_brings_what_it_needs(case):
 def test_kernels_are_alike_if_only_comments_and_spacing_differ(one, other, alike):
     essences = {Program("", (), literal=source).essence for source in (one, other)}
     assert (len(essences) == 1) == alike
+
+
+SCRAPS = st.sampled_from(
+    ["my_kernel", "my_pin", " = ", "def ", "@", "(", ")", ":", "\n", "\n  ", '"""', "\\", "%%", "!"]
+    + ["%%gpu\n", "?", "\0", "\f", ";", "é", "\ud800", "if ", "await ", "import ", "return ", "1"]
+)
+
+
+@given(st.lists(st.lists(SCRAPS, max_size=8).map("".join), min_size=10, max_size=20))
+def test_no_cell_hides_the_answer_beside_it(cells):
+    found = answers_in(notebook(*cells, "my_mirror = 'mine'", *cells))
+    assert [each.program.literal for each in found["P.1"]] == ["mine"]
+    assert all(each.program.essence for answers in found.values() for each in answers)
 
 
 def test_text_cells_outputs_and_the_courses_own_kernels_are_no_answers():

@@ -169,8 +169,17 @@ def judge(number, variable, *pieces, files=(), **rules):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
-def test_a_memory_hog_is_stopped():
-    verdict = judge("5.3", "f", "def f(*_): return len(bytearray(3 << 30))", memory=1 << 30)
+@pytest.mark.parametrize(
+    "hog",
+    [
+        "def f(*_): return len(bytearray(3 << 30))",
+        pytest.param("f = bytearray(3 << 30)", marks=pytest.mark.slow),
+        pytest.param("def f(*_): [b'x' * 10**7 for _ in range(300)]", marks=pytest.mark.slow),
+        pytest.param("def f(*_): __import__('numpy').ones(3 << 27)", marks=pytest.mark.slow),
+    ],
+)
+def test_a_memory_hog_is_stopped(hog):
+    verdict = judge("5.3", "f", hog, memory=1 << 30)
     assert (verdict.status, verdict.message) == (Status.WRONG, "It ran out of memory, at 1 GiB.")
 
 
@@ -180,6 +189,13 @@ def test_an_answer_runs_without_the_gpu_in_a_folder_of_its_own(tmp_path, monkeyp
     look = "raise ValueError(os.environ['CUDA_VISIBLE_DEVICES'], os.listdir())"
     verdict = judge("5.3", "f", "import os", look, files=(("mine.cu", ""),))
     assert "('', ['mine.cu'])" in verdict.message
+
+
+@pytest.mark.parametrize(
+    "statement", ["open('/content/drive/k.cu')", "import os; os.kill(os.getpid(), 9)"]
+)
+def test_what_may_be_this_machines_doing_is_not_checked(statement):
+    assert judge("1.1", "my_kernel", statement).status is Status.UNCHECKED
 
 
 def test_without_a_compiler_a_kernel_is_not_checked(tmp_path, monkeypatch):

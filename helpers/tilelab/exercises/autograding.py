@@ -3,7 +3,6 @@
 import os
 import secrets
 from contextlib import suppress
-from dataclasses import replace
 
 from tilelab.errors import TilelabError
 from tilelab.exercises.verdict import Status, Verdict
@@ -39,7 +38,7 @@ def report(verdict: Verdict) -> Verdict:
     """Display `verdict`, and raise unless it is "correct"."""
     from IPython.display import display
 
-    display(verdict := replace(verdict, timeline=None))
+    display(verdict)
     if verdict.status in (Status.UNCHECKED, Status.NEEDS_GPU):
         warning = f"Exercise {verdict.number} was NOT CHECKED, and nbgrader will count it as 0."
         with suppress(OSError):  # the kernel's own stream, which nbgrader's terminal shows

@@ -49,7 +49,7 @@ def find_answers(submission: Submission, tasks: Sequence[Task]) -> dict[str, lis
     tasks: all the exercises that there are, so that none is taken for another.
     """
     found: dict[str, list[Answer]] = defaultdict(list)
-    for file in submission.files:
+    for file in (file for file in submission.files if file.cells):
         # A helper file beside the notebook wins over one of the same name elsewhere.
         others = sorted(submission.files, key=lambda each: each.parts[:-1] == file.parts[:-1])
         helpers = {_own_name(each): each.text for each in others if each.text is not None}

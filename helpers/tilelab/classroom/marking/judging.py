@@ -92,6 +92,9 @@ def _with_blame(verdict: Verdict, rules: Rules) -> Verdict:
     if found := re.search(r"raised ModuleNotFoundError: No module named '(.+?)'", message):
         message = f"It imports `{found[1]}`, which the marking machine lacks."
         return Verdict(Status.UNCHECKED, message, log=verdict.log)
+    if found := re.search(r"raised FileNotFoundError: .*'(.+)'", message):
+        message = f"It reads `{found[1]}`, which the marking machine lacks."
+        return Verdict(Status.UNCHECKED, message, log=verdict.log)
     if hasattr(signal, "SIGKILL") and f"signal ({signal.strsignal(signal.SIGKILL)})" in message:
         return Verdict(Status.UNCHECKED, "Its process was killed, as when a machine's memory ends.")
     return replace(verdict, message=message)
@@ -145,7 +148,9 @@ def _judge(number: str, program: Program, rules: Rules, folder: Path) -> Verdict
 
 
 def _mark(number: str, answer: Any, rules: Rules) -> Verdict:
-    return replace(exercises.mark(number, answer, rules.seed), timeline=None)
+    verdict = exercises.mark(number, answer, rules.seed)
+    # Feedback has no timeline, and so none of the counts that describe one.
+    return replace(verdict, timeline=None, counts=()) if verdict.timeline else verdict
 
 
 def _define(program: Program) -> Verdict | Packed | str:

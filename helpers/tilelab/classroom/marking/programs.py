@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 from tilelab.classroom.marking.cells import Cell
@@ -19,7 +20,6 @@ from tilelab.replay.lineage import names_in
 
 _PYTHON_MAGIC = re.compile(r"(?m)^[ \t]*%%(gpu|profile|simulate|time|timeit|capture|prun)\b.*")
 _WRITEFILE = re.compile(r"\s*%%(?:writefile|file) +(\S+) *\n(.*)", re.DOTALL)
-_UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -43,7 +43,10 @@ class Program:
     def essence(self) -> str:
         """The same for programs that differ only in comments and spacing."""
         if self.literal is None:
-            with suppress(*_UNPARSABLE), warnings.catch_warnings(action="ignore"):
+            with (
+                suppress(SyntaxError, ValueError, RecursionError, MemoryError),
+                warnings.catch_warnings(action="ignore"),
+            ):
                 return ascii(([ast.dump(ast.parse(piece)) for piece in self.pieces], self.files))
         elif "\\" not in self.literal:  # which can carry a comment on to the next line
             code = NOT_CODE.sub(lambda each: " " if each[0][0] == "/" else each[0], self.literal)
@@ -167,7 +170,8 @@ def _parse(python: str) -> ast.Module:
     return ast.parse(python)
 
 
-def _statements(cell: int, source: str) -> Iterator[_Statement]:
+@lru_cache(4096)  # most cells are the same in every student's notebook
+def _statements(cell: int, source: str) -> list[_Statement]:
     python = _PYTHON_MAGIC.sub("", source)
     try:
         try:
@@ -177,12 +181,10 @@ def _statements(cell: int, source: str) -> Iterator[_Statement]:
 
             python = TransformerManager().transform_cell(python)  # for !pip and %time
             tree = _parse(python)
-    except _UNPARSABLE:
+    except Exception:  # IPython's tokenizer has errors of its own
         defined = frozenset("".join(found) for found in DEFINITION.findall(source))
-        yield _Statement(cell, python, defined, is_broken=True)
-        return
-    for node in tree.body:
-        yield _statement(cell, python, node)
+        return [_Statement(cell, python, defined, is_broken=True)]
+    return [_statement(cell, python, node) for node in tree.body]
 
 
 def _statement(cell: int, python: str, node: ast.stmt) -> _Statement:
