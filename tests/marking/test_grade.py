@@ -11,6 +11,7 @@ import pytest
 from exercises.printed import all_printed, printed
 from marking.handing_in import code, grade, hand_in, lesson, notebook, solved, text, zipped
 from tilelab.classroom.marking import judging, marks
+from tilelab.classroom.marking.causes import cause_of
 from tilelab.classroom.marking.programs import Program
 from tilelab.cli import main
 from tilelab.exercises import Status
@@ -180,7 +181,7 @@ def judge(number, variable, *pieces, files=(), **rules):
 )
 def test_a_memory_hog_is_stopped(hog):
     verdict = judge("5.3", "f", hog, memory=1 << 30)
-    assert (verdict.status, verdict.message) == (Status.WRONG, "It ran out of memory, at 1 GiB.")
+    assert (verdict.status, cause_of(verdict)) == (Status.WRONG, "takes too much memory")
 
 
 def test_an_answer_runs_without_the_gpu_in_a_folder_of_its_own(tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ from tilelab.exercises.verdict import Status, Verdict
 
 # For a verdict that names no likely cause: what happened, by the words of its message.
 _SYMPTOMS = {
-    r"^It ran out of memory": "runs out of memory",
+    r"^It (ran out|took \S+ GiB) of memory": "takes too much memory",
     r"^It doesn't compile": "doesn't compile",
     r"is not valid Python": "is not valid Python",
     r"stopped at its limit|had not finished": "never ends, or is far too slow",

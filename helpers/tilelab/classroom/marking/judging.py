@@ -129,11 +129,29 @@ def _judge(number: str, program: Program, rules: Rules, folder: Path) -> Verdict
     _set_limits(rules.memory)
     (folder := folder / "work").mkdir()
     os.chdir(folder)
+    sys.path.append(str(folder))
+    verdict = _define_and_mark(number, program, rules)
+    # A loop that hoards memory may reach its time limit first.
+    if "had not finished" in verdict.message and (peak := _peak_memory()) > rules.memory / 2:
+        message = f"It took {peak / 2**30:.1f} GiB of memory. {verdict.message}"
+        return replace(verdict, message=message)
+    return verdict
+
+
+def _peak_memory() -> int:
+    """In bytes, of the largest process that this one has started."""
+    if sys.platform != "linux":
+        return 0
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss << 10
+
+
+def _define_and_mark(number: str, program: Program, rules: Rules) -> Verdict:
     if program.literal is not None:
         return _mark(number, program.literal, rules)
     for name, text in program.files:
         Path(name).write_text(text, encoding="utf-8")
-    sys.path.append(str(folder))
     result = run_python(_define, program, timeout=DEFINE_LIMIT_S, wait_for_clock=True)
     match result.status, result.value:
         case "ok", Verdict():
@@ -150,7 +168,8 @@ def _judge(number: str, program: Program, rules: Rules, folder: Path) -> Verdict
 def _mark(number: str, answer: Any, rules: Rules) -> Verdict:
     verdict = exercises.mark(number, answer, rules.seed)
     # Feedback has no timeline, and so none of the counts that describe one.
-    return replace(verdict, timeline=None, counts=()) if verdict.timeline else verdict
+    undrawn = replace(verdict, timeline=None, counts=(), counts_title="")
+    return undrawn if verdict.timeline else verdict
 
 
 def _define(program: Program) -> Verdict | Packed | str:
