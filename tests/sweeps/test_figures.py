@@ -89,6 +89,10 @@ def test_a_gain_within_the_noise_is_not_shown_as_one():
     assert maps.payback(before, clear)[1] == "11"  # 21 ms more set-up, at 2 ms a run
 
 
+def caption(figure):
+    return " ".join(figure.get_supxlabel().split())
+
+
 def cells(figure):
     return {text.get_position(): text.get_text() for text in chart(figure, "Gain").texts}
 
@@ -102,7 +106,7 @@ def test_step_6_gets_no_credit_or_blame_for_its_threads(streams, monkeypatch):
     assert curve(chart(figure, "Speedup"), "Streams")[1] == [1, 1]
     against = chart(figure, "How many")
     assert curve(against, "Pinned") == curve(against, "Streams")
-    assert f"{streams} thread" in figure.get_supxlabel()
+    assert f"{streams} thread" in caption(figure)
 
 
 def test_titles_give_the_streams_that_ran():
@@ -117,9 +121,9 @@ def test_a_sweep_of_the_release_keeps_its_threads_and_its_stall_is_no_gain(tmp_p
     (tmp_path / "old.json").write_text(released.text("sweep.json"), encoding="utf-8")
     old = sweeps.load(tmp_path / "old.json")
     assert {point.workers for point in old.measured if (point.step, point.images) == (5, 12)} == {3}
-    assert "like with like" not in words(sweeps.plot(old))
+    assert "like with like" not in caption(sweeps.plot(old))
     figure = sweeps.plot(old, tile=8, streams=6)
-    assert "not like with like" in figure.get_supxlabel()
+    assert "not like with like" in caption(figure)
     assert not np.isnan(curve(chart(figure, "Time"), "Pinned")[1]).any()
     assert cells(figure)[2, 2] == "0.07x?"
     assert chart(figure, "Gain").images[0].get_array()[2, 2] == 0

@@ -269,7 +269,7 @@ def download_button(results: Mapping[str, Mapping[str, np.ndarray]]) -> None:
         return paths
 
     save = SaveButton(write, "Save the pictures")
-    Live([save.button, save.status]).show()
+    Live([widgets.HBox([save.button]), save.status]).show()
 
 
 def fingerprint(image: np.ndarray) -> str:
