@@ -93,6 +93,16 @@ def test_no_cause_is_guessed(mistake):
     assert says in verdict.message
 
 
+@pytest.mark.parametrize("nvrtc", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_call_that_fits_no_overload_gets_a_short_log(nvrtc, monkeypatch):
+    if not nvrtc:
+        monkeypatch.setattr(gpu, "why_no_gpu", lambda: "this test hides it")
+        monkeypatch.setitem(sys.modules, "cupy", None)
+    verdict = printed("3.1").run(printed("3.1").altered(("Sort(pixel)", "Sort(pixel[0])")))
+    assert "doesn't compile at line 18" in verdict.message
+    assert "Sort(pixel[0])" in verdict.log and len(repr(verdict)) < 600, verdict
+
+
 def test_a_whole_number_may_be_a_float():
     cell = printed("5.3").altered(("int(pin_ms // saving)", "pin_ms // saving"))
     assert printed("5.3").run(cell).passed

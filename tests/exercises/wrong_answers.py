@@ -71,6 +71,7 @@ KERNELS = {
     ],
     "3.3": [
         ("ties", (" || (tile[i] == tile[me] && i < me)", "")),
+        ("1 x 1 pixels (TILE = 8), it writes nothing", ("i < me", "i <= me")),
         ("edge tiles", ("i < count", "i < TILE * TILE")),
         ("rank 31", ("rank == count / 2", "rank == (count - 1) / 2")),
     ],

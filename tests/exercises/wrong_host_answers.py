@@ -43,6 +43,11 @@ HOST_CODE = {
         ("gave a cupy.ndarray", "", ("return result", "return medians")),
         ("medians wrong", "", ("stages.median(gray)", "stages.median(planes[0])")),
         ("TypeError", "", ('nvtx.annotate("gray")', '"gray"')),
+        ("['image'] stayed open", "is a domain", (POP, 'nvtx.pop_range("image")')),
+        ("name is a string, not a ndarray", "", ('push_range("image")', "push_range(image)")),
+        ("what `start_range` returned", "", (POP, 'nvtx.end_range("image")')),
+        ("['image'] still open", "", ("push_range", "start_range")),
+        ("['image'] still open", "", ('("image")', '("image", domain="mine")')),
     ],
     "2.2": [
         ("very first call", "no warm-up", ("work()  # the warm-up", "")),
@@ -80,7 +85,7 @@ HOST_CODE = {
             (USING_POOL, "cp.cuda.Device()"),
         ),
         ("don't come from a pool", "no pool is in use", ("(pool.malloc)", "(None)")),
-        ("TypeError", "", ("(pool.malloc)", "(pool)")),
+        ("`pool.malloc`", "", ("(pool.malloc)", "(pool)")),
         ("TypeError", "", ("MemoryPool()", "MemoryPool")),
         ("TypeError", "", ("MemoryPool()", "PinnedMemoryPool()")),
         ("still made", "`free_all_blocks`", before("with cp", "pool.free_all_blocks()", 8)),
@@ -120,6 +125,11 @@ HOST_CODE = {
                 "[self.sizes[address]] = [address]",
             ),
         ),
+        (
+            "freed 1 of one size, and then asked for 2",
+            "",
+            ("self.spare.get(size)", "size in self.spare"),
+        ),
     ],
     "5.1": [
         ("the very array", "", (FILL, "pinned = array")),
@@ -147,10 +157,19 @@ HOST_CODE = {
         ("didn't send", "", (REFILL, "")),
         ("sent nothing", "", (SEND, "")),
         ("ValueError", "", (REFILL, "buffer[:] = piece")),
+        (
+            "others arrived",
+            "the current stream",
+            (SYNC, "import cupy; cupy.cuda.get_current_stream().synchronize()"),
+        ),
     ],
     "6.1": [
         ("share a stream", "", ("index % workers", "0")),
-        ("share a stream", "", (f"[{NEW_STREAM} for _ in range(workers)]", f"[{NEW_STREAM}] * 3")),
+        (
+            "share a stream",
+            "called only once",
+            (" for _ in range(workers)]", "] * workers"),
+        ),
         ("used 12 streams", "", ("streams[index % workers]", NEW_STREAM)),
         ("on the default stream", "", ("with stream, ", "with ")),
         ("before its medians had arrived", "no wait", (SYNC, "")),
@@ -225,6 +244,12 @@ HOST_CODE = {
             "",
             ("return run", "run()\n    return lambda: [r.copy() for r in results]"),
         ),
+        (
+            "gives `cp.asarray` pageable memory",
+            "images are not pinned",
+            ("planes.set(pinned[index])", "planes = cp.asarray(images[index])"),
+        ),
+        ("No upload ran at the same time", "`get` waits", (", blocking=False", "")),
     ],
 }
 
@@ -233,6 +258,7 @@ ALSO_RIGHT = {
         [('nvtx.push_range("image")', 'r = nvtx.start_range("image")'), (POP, "nvtx.end_range(r)")],
         [("import nvtx", "import nvtx, cupyx.profiler as p"), ("nvtx.annotate", "p.time_range")],
         [('annotate("gray")', 'annotate(message="gray", color="green")')],
+        [('("image")', '("image", domain="mine")'), (POP, 'nvtx.pop_range("mine")')],
     ],
     "2.2": [
         [("end.synchronize()", "cp.cuda.Device().synchronize()")],
@@ -311,5 +337,6 @@ ALSO_RIGHT = {
         [("MemoryPool()", "MemoryAsyncPool()")],
         [(", cp.cuda.using_allocator(pool.malloc)", "")],
         [before("planes.set", "pinned[index][...] = images[index]", 16)],
+        [("planes.set(pinned[index])", "planes = cp.asarray(pinned[index])")],
     ],
 }

@@ -1,5 +1,6 @@
 """The capstone's program, job and worked solution, from its notebook."""
 
+import linecache
 from functools import cache
 
 import nbformat
@@ -29,5 +30,7 @@ def altered(*changes):
     for old, new in changes:
         assert old in cell, old
         cell = cell.replace(old, new)
-    exec(cell, found := dict(names()))
+    file = f"<cell {abs(hash(cell))}>"  # as in a notebook, so that a report can quote its lines
+    linecache.cache[file] = (len(cell), None, cell.splitlines(keepends=True), file)
+    exec(compile(cell, file, "exec"), found := dict(names()))
     return found["worked_solution"]

@@ -65,7 +65,9 @@ def test_a_simulated_review_says_where_a_version_is_wrong_or_races(capsys):
     assert review(names()["job"], versions, simulated=True) is None
     unlimited, hasty = capsys.readouterr().out.split("“hasty”")
     assert "It is wrong: result[0][" in unlimited and "my note" in unlimited
-    assert "Race: The host" in hasty and "free of races" not in hasty
+    assert "Race: The function returned without waiting for the download at line" in hasty
+    assert "free of races" not in hasty and "job.py" not in hasty
+    assert "blocking=False" in hasty
 
 
 @pytest.mark.gpu

@@ -5,7 +5,7 @@ import pytest
 from exercises.printed import printed
 from exercises.wrong_host_answers import ALSO_RIGHT, HOST_CODE
 from tilelab import gpu, steps
-from tilelab.exercises import Status, host, probing, yours
+from tilelab.exercises import Status, host, lesson2, probing, yours
 from tilelab.measure.spans import KERNELS
 from tilelab.measure.workload import Workload
 
@@ -36,7 +36,7 @@ def cases(table, quick):
 def test_the_printed_solution_is_correct(number, label):
     verdict = verdict_on(number)
     assert verdict.passed and not verdict.log, verdict
-    assert verdict.label == label
+    assert verdict.label == label and lesson2.LATE_END not in verdict.notes
     assert ("simulated" in verdict.ran_on) == (label == "simulated")
     assert bool(yours.yours(int(number[0]))) == (label == "live" and number in ON_THE_LADDER)
     if number not in ("2.2", "5.1"):
@@ -70,6 +70,24 @@ def test_a_race_is_shown_with_the_learners_line(label):
     assert "Race: The host changes pinned memory at line 4" in verdict.log
     assert "line 4: buffer[: len(piece)] = piece" in verdict.log
     assert "line 5: send(buffer[: len(piece)], offset)" in verdict.log
+
+
+@pytest.mark.parametrize("number", ["6.1", pytest.param("6.4", marks=pytest.mark.slow)])
+def test_a_race_with_the_check_quotes_only_the_learner(number, label):
+    log = verdict_on(number, ("stream.synchronize()", "pass")).log
+    assert log.startswith("Race: The function returned without waiting for the download at line")
+    assert "medians.get(out=results[index], blocking=False)" in log
+    assert log.count("Race:") == 1 and ".py" not in log
+
+
+def test_a_wrong_allocator_is_shown_where_it_is_given(label):
+    verdict = verdict_on("4.1", ("(pool.malloc)", "(pool)"))
+    assert verdict.log == "line 7: with cp.cuda.using_allocator(pool):"
+
+
+def test_a_stopwatch_that_also_times_the_hosts_waking_is_told_so(label):
+    verdict = verdict_on("2.2", ("end.record()", "cp.cuda.Device().synchronize(); end.record()"))
+    assert verdict.passed and lesson2.LATE_END in verdict.notes, verdict
 
 
 def test_what_is_not_simulated_is_named_and_not_judged(label):

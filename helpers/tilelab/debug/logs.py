@@ -18,6 +18,8 @@ REFUSALS = re.compile(
 )
 # Lines about our own options and temporary files, which say nothing about the kernel.
 NOISE = re.compile(r"errors? (?:was|were) not printed|detected in the compilation of")
+NO_OVERLOAD = re.compile(r"error: no (?:instance of|matching (?:member )?function).*")
+NOTE = re.compile(r"^(?:In file included .*\n(?: .*\n)*)*\S+: note\b.*\n?(?: .*\n?)*", re.MULTILINE)
 INVALID_ACCESS = re.compile(r"Invalid __(\w+)__ (read|write|atomic) of size (\d+)")
 SANITIZER_FAULTS = {
     r"Invalid __\w+__ .*\n(?:.+\n){2}.* is misaligned": "misaligned address",
@@ -85,9 +87,20 @@ def first_line_in(text: str, file: str) -> int | None:
     return int(match[1]) if match else None
 
 
+def _without_overloads(log: str, file: str) -> str:
+    """A call that fits none of a library's overloads lists them all, in full."""
+    if not NO_OVERLOAD.search(log) or all(note.startswith(file) for note in NOTE.findall(log)):
+        return log
+
+    def shorten(error: re.Match[str]) -> str:
+        return re.sub(r"<.*>(?=::)", "<...>", re.sub(r" \[with .*\]|\b_V_\w+::", "", error[0]))
+
+    return NO_OVERLOAD.sub(shorten, NOTE.sub("", log))
+
+
 def compile_error(log: str, file: str) -> Outcome:
     """The first error in a log of NVRTC, g++ or clang, and the line of `file` that led to it."""
-    log = without_folders(log)
+    log = _without_overloads(without_folders(log), file)
     error = re.search(r"^(.*?)\b(?:fatal |catastrophic )?error(?: #[\w-]+)?: (.*)$", log, re.M)
     if not error:
         return Outcome("compile error", "The kernel did not compile.", log=tidy(log))

@@ -1,7 +1,7 @@
 """The launches on which a kernel is tested, and their images."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image
@@ -50,9 +50,19 @@ class Case:
         """Where `result` is wrong."""
         return self.tolerance.exceeded(result, self.expected)
 
+    def unchanged(self, result: np.ndarray) -> np.ndarray:
+        """Where `result` equals what the check put there before the launch."""
+        return ~EXACT.exceeded(result, self.launch.arrays[self.output])
+
     def untouched(self, result: np.ndarray) -> np.ndarray:
-        """Where `result` is wrong and equals what the check put there before the launch."""
-        return ~EXACT.exceeded(result, self.launch.arrays[self.output]) & self.differs(result)
+        """Where `result` is both wrong and unchanged."""
+        return self.unchanged(result) & self.differs(result)
+
+    def with_other_noise(self) -> "Case":
+        """The same case, but every element of its output starts with another value."""
+        noise = self.launch.arrays[self.output]
+        args = (_wrong_everywhere(noise) if arg is noise else arg for arg in self.launch.args)
+        return replace(self, launch=replace(self.launch, args=tuple(args)))
 
 
 def gray_images(

@@ -1,6 +1,6 @@
 """Judging a Python answer in a child process: on the GPU, or else on the simulated runtime."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, redirect_stdout, suppress
 from dataclasses import dataclass, replace
 from traceback import walk_tb
@@ -10,6 +10,7 @@ from tilelab import gpu
 from tilelab.debug.child import run_python, start_clock
 from tilelab.debug.simulator import Simulation
 from tilelab.debug.simulator.lines import innermost
+from tilelab.debug.simulator.report import Problem
 from tilelab.debug.simulator.run import describe
 from tilelab.debug.simulator.sending import CANNOT_TRAVEL, Packed, Printed, pack, unpack
 from tilelab.errors import ToolUnavailableError
@@ -26,7 +27,7 @@ RACE = "Race: "
 
 @dataclass(frozen=True)
 class HostJudge:
-    """`test(answer)` says what it saw of a right answer, or raises a Mistake.
+    """`test(answer)` gives a sentence or a Verdict on a right answer, or raises a Mistake.
 
     It runs in the child, after `instrument`, so it may patch libraries and wreck the context.
     With `needs_gpu` it may import CuPy, which is the simulated one where there is no GPU.
@@ -34,7 +35,7 @@ class HostJudge:
     an answer that `may_race`, so the simulated runtime looks for races on every machine.
     """
 
-    test: Callable[[Any], str]
+    test: Callable[[Any], str | Verdict]
     needs_gpu: bool = True
     instrument: Callable[[], None] | None = None
     sample: Callable[[Any], Callable[[], object]] | None = None
@@ -99,12 +100,14 @@ def _judge(packed_answer: Packed, packed_judge: Packed, simulated: bool) -> Verd
             probing.wait_for_gpu()  # starts CUDA, which is not the learner's time
         if judge.needs_gpu and not simulated:
             watch_ranges()
+            probing.check_allocators()
         if judge.instrument:
             judge.instrument()
         start_clock()
         with redirect_stdout(Printed(PRINTED_LIMIT)) as printed:
             try:
-                verdict = Verdict(Status.CORRECT, judge.test(unpack(packed_answer)))
+                seen = judge.test(unpack(packed_answer))
+                verdict = seen if isinstance(seen, Verdict) else Verdict(Status.CORRECT, seen)
             except Mistake as mistake:
                 verdict = mistake.verdict
             except (Exception, SystemExit) as error:
@@ -144,12 +147,14 @@ def _raised(error: BaseException) -> Verdict:
     return Verdict(Status.WRONG, message, log=quoted)
 
 
+def _learners(problems: Iterable[Problem]) -> list[Problem]:
+    return [each for each in problems if each.line.is_learners or each.other.is_learners]
+
+
 def _with_races(verdict: Verdict) -> Verdict:
     from tilelab.debug.simulator.device import device
 
-    races = [
-        each for each in device.races.values() if each.line.is_learners or each.other.is_learners
-    ]
+    races = _learners(device.races.values())
     if races and verdict.passed:
         verdict = Verdict(Status.WRONG, "It has a race, though a GPU would often forgive it.")
     return replace(verdict, log="\n".join(f"{RACE}{each}" for each in races[:2]))
@@ -166,7 +171,7 @@ def _with_counts(verdict: Verdict) -> Verdict:
         "times that the host waited": f"{counts.host_waits:,}",
         "copies that may overlap a kernel": f"{counts.overlapping_copies} of {counts.copies}",
     }
-    waits = (f"Hidden wait: {each}" for each in found.waits[:2])
+    waits = (f"Hidden wait: {each}" for each in _learners(found.waits)[:2])
     return replace(
         verdict,
         log="\n".join([verdict.log, *waits]).strip(),

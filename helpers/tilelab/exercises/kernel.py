@@ -144,7 +144,7 @@ class KernelJudge:
             if outcome.fault and gpu.has_gpu():
                 verdict = replace(verdict, notes=(LUCK,))
         else:
-            verdict = self._smallest_difference(evidence)
+            verdict = self._smallest_difference(evidence, outcome.backend)
             if outcome.details.get("access") == "unset":
                 verdict = replace(verdict, notes=(outcome.message, *verdict.notes))
         return _from(outcome, replace(verdict, cause=self._cause(evidence, cases, outcome)))
@@ -152,13 +152,22 @@ class KernelJudge:
     def _on(self, case: Case) -> str:
         return f"On {case.name}" + (f" (TILE = {case.tile})" if len(self.tiles) > 1 else "")
 
-    def _smallest_difference(self, evidence: Evidence) -> Verdict:
+    def _gaps(self, code: str, case: Case, result: np.ndarray, backend: str) -> np.ndarray:
+        """Where nothing is written. A wrong value may equal one noise by chance, but not two."""
+        gaps = case.untouched(result) & self.tiled
+        if not gaps.any():
+            return gaps
+        again = case.with_other_noise()
+        outcome = self._run(code, [again], backend)
+        return gaps & (outcome.ok and again.unchanged(outcome.arrays[0][case.output]))
+
+    def _smallest_difference(self, evidence: Evidence, backend: str) -> Verdict:
         case, result = min(evidence.wrong, key=lambda pair: pair[0].image.size)
         wrong = np.argwhere(case.differs(result))
         first = tuple(int(index) for index in wrong[0])
         place = "index " + ", ".join(map(str, first))
         place = f"row {first[0]}, column {first[1]}" if len(first) == 2 else place
-        gaps = case.untouched(result) & (self.tiled and _leaves_gaps(evidence))
+        gaps = self._gaps(evidence.code, case, result, backend)
         found = "it writes nothing" if gaps[first] else f"it gives {result[first]!s}"
         if result.size > 1:
             share = f"{len(wrong):,} of {result.size:,} {self.unit}"
@@ -172,8 +181,9 @@ class KernelJudge:
             if not (other := [pair for pair in evidence.wrong if pair[0].drawn]):
                 return verdict
             case, result = other[0]
+            gaps = self._gaps(evidence.code, case, result, backend)
             verdict = replace(verdict, notes=(f"The picture is of another case: {case.name}.",))
-        if result.ndim == 2 and result.dtype.kind != "f" and _leaves_gaps(evidence):
+        if result.ndim == 2 and result.dtype.kind != "f" and gaps.any():
             verdict = replace(verdict, notes=(*verdict.notes, NOISE))
         return replace(verdict, picture=_picture(case, result))
 
@@ -206,13 +216,6 @@ def _evidence(code: str, cases: Sequence[Case], outcome: Outcome) -> Evidence:
     index = min(len(results), len(cases) - 1)
     fault = outcome.fault or outcome.status
     return Evidence(code, results[:index], fault, cases[index], outcome.source_line or "")
-
-
-def _leaves_gaps(evidence: Evidence) -> bool:
-    """Whether outputs are left unwritten. One wrong value in 255 only looks so, by chance."""
-    untouched = sum(case.untouched(result).sum() for case, result in evidence.wrong)
-    wrong = sum(case.differs(result).sum() for case, result in evidence.wrong)
-    return bool(untouched >= 3 and untouched > wrong / 10)
 
 
 def _from(outcome: Outcome, verdict: Verdict) -> Verdict:

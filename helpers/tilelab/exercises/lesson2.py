@@ -3,11 +3,14 @@
 import math
 from collections.abc import Callable
 from contextlib import ContextDecorator
+from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from statistics import mean, median
 from typing import Any
 
 from tilelab import kernels
+from tilelab.debug.simulator.errors import expect_range_id, nvtx_text
 from tilelab.exercises.arithmetic import SPEEDUP
 from tilelab.exercises.exercise import Exercise
 from tilelab.exercises.host import HostJudge
@@ -19,16 +22,38 @@ from tilelab.exercises.probing import (
     quick_stages,
     varied_images,
 )
-from tilelab.exercises.verdict import Mistake
+from tilelab.exercises.verdict import Mistake, Status, Verdict
 from tilelab.exercises.yours import unpooled
 
 STAGES = ["upload", "gray", "median", "download"]
 HOST_CLOCKS = {"time", "perf_counter", "perf_counter_ns", "monotonic", "timeit"}
+LATE_END = (
+    "But each time, the work had already finished when the second event was recorded, so the time "
+    "includes the host's waking up and recording it. That matters for a short kernel: record "
+    "straight after `work()`, and only then wait."
+)
 
-_open: list[str] = []
+
+@dataclass(eq=False)
+class _Range:
+    name: str
+    domain: str | None  # whose stack it is on, or None if `start_range` opened it
+    end: Callable[[], object]
+
+    def close(self) -> None:
+        _open.remove(self)
+        _closed.append(self.name)
+        self.end()
+
+
+_open: list[_Range] = []
 _closed: list[str] = []
 _never_entered: list[str] = []  # what `annotate` was called for, outside a `with`
 _extra_pops: list[None] = []
+
+
+def _names() -> list[str]:
+    return [each.name for each in _open]
 
 
 def _record_ranges() -> None:
@@ -39,29 +64,37 @@ def _record_ranges() -> None:
 
     push, pop, start, end = nvtx.push_range, nvtx.pop_range, nvtx.start_range, nvtx.end_range
 
-    def push_range(message: Any = None, *details: Any, **named: Any) -> None:
-        _open.append(message)
+    def push_range(
+        message: Any = None, color: Any = None, domain: Any = None, *details: Any, **named: Any
+    ) -> None:
+        _open.append(_Range(nvtx_text(message), nvtx_text(domain, "domain"), pop))
         push(message)
 
     def pop_range(domain: str | None = None) -> None:
-        if _open:
-            _closed.append(_open.pop())
-            pop()
+        domain = nvtx_text(domain, "domain")
+        if stack := [each for each in _open if each.domain == domain]:
+            stack[-1].close()
+        elif domain and _open:
+            cause = "the argument of `pop_range` is a domain, not a range's name. Leave it out."
+            message = f"`pop_range({domain!r})` closed nothing, so {_names()} stayed open."
+            raise Mistake(message, cause if domain in _names() else "")
         else:
             _extra_pops.append(None)
 
-    def start_range(message: Any = None, *details: Any, **named: Any) -> tuple[Any, Any]:
-        _open.append(message)
-        return message, start(message)
+    def start_range(message: Any = None, *details: Any, **named: Any) -> tuple[_Range]:
+        _open.append(_Range(nvtx_text(message), None, partial(end, start(message))))
+        return (_open[-1],)
 
-    def end_range(range_id: tuple[Any, Any]) -> None:
-        _closed.append(_open.pop(_open.index(range_id[0])))
-        end(range_id[1])
+    def end_range(range_id: tuple[_Range]) -> None:
+        expect_range_id(range_id)
+        if range_id[0] not in _open:
+            raise Mistake("It gave `end_range` a range that was not open.")
+        range_id[0].close()
 
     class annotate(ContextDecorator):
         def __init__(self, message: Any = None, *details: Any, **named: Any) -> None:
-            self.message = message
-            _never_entered.append(message)
+            self.message = nvtx_text(message)
+            _never_entered.append(self.message)
 
         def __call__(self, function: Any) -> Any:
             _never_entered.remove(self.message)
@@ -84,7 +117,7 @@ def _record_ranges() -> None:
 def _test_ranges(answer: Any) -> str:
     stages, images = quick_stages(), varied_images()
     seen: list[tuple[str, list[str], list[str]]] = []
-    stages.watch = lambda stage, arrays: seen.append((stage, list(_open), list(_closed)))
+    stages.watch = lambda stage, arrays: seen.append((stage, _names(), list(_closed)))
     for image in images:
         seen.clear()
         _closed.clear()
@@ -94,8 +127,8 @@ def _test_ranges(answer: Any) -> str:
         for each in seen:
             _expect_ranges(*each)
         if _open:
-            message = f"It returned with {_open} still open."
-            pushes = "push_range" in names_in(answer) and "start_range" not in names_in(answer)
+            message = f"It returned with {_names()} still open."
+            pushes = not _extra_pops and all(each.domain is not None for each in _open)
             cause = "a `push_range` whose `pop_range` is missing, or never runs."
             raise Mistake(message, cause if pushes else "")
         if _extra_pops:
@@ -121,11 +154,9 @@ def _expect_ranges(stage: str, ranges: list[str], closed: list[str]) -> None:
 
 
 def _sample_ranges(answer: Any) -> Callable[[], object]:
-    import nvtx
-
     def close_all() -> None:
         while _open:
-            nvtx.pop_range()
+            _open[-1].close()
 
     def run() -> None:
         for image in images:
@@ -141,16 +172,26 @@ def _sample_ranges(answer: Any) -> Callable[[], object]:
 Readings = list[tuple[float, list[int]]]  # each time that the answer read, and the calls it spans
 
 
-def _test_stopwatch(answer: Any) -> str:
+def _test_stopwatch(answer: Any) -> Verdict:
     import cupy as cp
 
     elapsed = cp.cuda.get_elapsed_time
     gates = [Gate(ms / 1000) for ms in (30, 12, 40, 10, 14, 11, 13)]
     calls: list[tuple[Any, Any]] = []  # our own events, on either side of each call's kernel
     readings: Readings = []
+    late: list[bool] = []  # for each reading, whether its end was recorded after the work was over
+    plain_event = cp.cuda.Event
+
+    class Event(cp.cuda.Event):
+        __module__ = "cupy.cuda"
+        is_late = False
+
+        def record(self, stream: Any = None) -> None:
+            self.is_late = bool(calls) and calls[-1][1].done
+            super().record(stream)
 
     def work() -> None:
-        before, after = cp.cuda.Event(), cp.cuda.Event()
+        before, after = plain_event(), plain_event()
         before.record()
         gates[len(calls) % len(gates)].place()
         after.record()
@@ -178,9 +219,11 @@ def _test_stopwatch(answer: Any) -> str:
             if after.done and min(elapsed(start, after), elapsed(before, end)) > 1
         ]
         readings.append((ms, spanned))
+        late.append(isinstance(end, Event) and end.is_late)
         return ms
 
     cp.cuda.get_elapsed_time = cp.cuda.stream.get_elapsed_time = read
+    cp.cuda.Event = Event
     for repeats in (5, 3):
         calls.clear()
         readings.clear()
@@ -190,7 +233,8 @@ def _test_stopwatch(answer: Any) -> str:
             message = "It never read the time between two events."
             raise Mistake(message, cause if HOST_CLOCKS & names_in(answer) else "")
         _expect_fair_timing(result, readings, repeats)
-    return "It warmed up, put each call between two events, waited, and took the median."
+    message = "It warmed up, put each call between two events, waited, and took the median."
+    return Verdict(Status.CORRECT, message, notes=(LATE_END,) * all(late))
 
 
 def _expect_fair_timing(result: Any, readings: Readings, repeats: int) -> None:

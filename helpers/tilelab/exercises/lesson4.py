@@ -207,7 +207,26 @@ def _test_own_pool(answer: Any) -> str:
             cause = "a freed block is never used again."
         raise Mistake(f"It made {made}, where {needed.total()} would do.", cause)
     expect_medians(results, images)
+    _run_out_of_spares(audit)
     return f"CuPy ran {len(images)} images of different sizes on your pool: {made}."
+
+
+def _run_out_of_spares(audit: _Audit, size: int = 50_000) -> None:
+    """Ask for more blocks of one size than were freed, which the images never do."""
+    known, spare = len(audit.blocks), 0
+    for count in 1, 2, 4, 3:
+        try:
+            addresses = [audit.malloc(size, 0) for _ in range(count)]
+        except Exception as error:
+            error.add_note(f"(The check freed {spare} of one size, and then asked for {count}.)")
+            raise
+        spare = count
+        for address in addresses:
+            audit.free(address, 0)
+    if (calls := len(audit.blocks) - known) > 4:
+        raise Mistake(
+            f"It made {calls} cudaMalloc calls for one size, with at most 4 blocks in use."
+        )
 
 
 def _sample_own_pool(answer: Any) -> Callable[[], object]:

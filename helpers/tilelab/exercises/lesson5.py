@@ -25,6 +25,11 @@ from tilelab.images import make_image
 from tilelab.steps.catalog import Prepare, Process
 
 BUFFER_BYTES = 120_000
+OTHERS_ARRIVED = "The right bytes were sent, but others arrived."
+WRONG_STREAM = (
+    "it waits for the current stream, which is the default one here, and `send` queues its copy on "
+    "`stream`. Call `stream.synchronize()`."
+)
 
 
 def _test_pin(answer: Any) -> str:
@@ -86,8 +91,26 @@ def _pinned_step(pin: Any) -> Prepare:
 def _test_staging(answer: Any) -> str:
     shapes = [(400, 300), (301, 457), (9, 14)]  # whole buffers, a part left over, less than one
     images = (make_image("random", *shape, seed=seeded(0)) for shape in shapes)
-    pieces = sum(_stage(answer, image.ravel()) for image in images)
+    pieces = 0
+    for image in images:
+        try:
+            pieces += _stage(answer, image.ravel())
+        except Mistake as mistake:
+            if str(mistake) == OTHERS_ARRIVED and _works_inside_its_stream(answer, image.ravel()):
+                raise Mistake(OTHERS_ARRIVED, WRONG_STREAM) from None
+            raise
     return f"{len(shapes)} images arrived intact, in {pieces} copies from one small pinned buffer."
+
+
+def _works_inside_its_stream(answer: Any, data: np.ndarray) -> bool:
+    def inside(data: np.ndarray, buffer: np.ndarray, send: Any, stream: Any) -> None:
+        with stream:
+            answer(data, buffer, send, stream)
+
+    try:
+        return bool(_stage(inside, data))
+    except Mistake:
+        return False
 
 
 def _stage(answer: Any, data: np.ndarray) -> int:
@@ -129,8 +152,8 @@ def _stage(answer: Any, data: np.ndarray) -> int:
         message = f"From offset {wrong[0]:,} on, it didn't send the bytes that `data` has there."
         raise Mistake(message, "the last, shorter piece is never sent." if only_the_last else "")
     if np.any(device.get() != data):
-        cause = "the buffer was refilled while its last copy was still queued. Wait for the stream."
-        raise Mistake("The right bytes were sent, but others arrived.", cause)
+        cause = "the buffer was refilled while its last copy was still queued. Wait for `stream`."
+        raise Mistake(OTHERS_ARRIVED, cause)
     if not finished:
         cause = "no wait after the last piece, so the caller might overwrite the buffer."
         raise Mistake("It returned while a copy was still under way.", cause)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import closing
 from copy import copy
+from functools import partial
 from itertools import permutations, product, zip_longest
 from typing import Any
 
@@ -21,6 +22,8 @@ from tilelab.exercises.probing import (
     expect_function,
     expect_medians,
     is_pooled,
+    keep_new,
+    made,
     names_in,
     quick_stages,
     varied_images,
@@ -121,8 +124,14 @@ def _expect_a_stream_each(used: list[set[int]]) -> None:
         advice = "Work goes to the stream that `with stream:` makes current, inside that block."
         raise Mistake(f"{part} of the work ran on the default stream. {advice}")
     if len(streams) < sum(map(len, used)):
-        advice = "Image `index` goes to worker `index % workers`."
-        raise Mistake(f"Different workers share a stream, so they take turns. {advice}")
+        message = "Different workers share a stream, so they take turns."
+        if 0 < len(made) < WORKERS:
+            cause = (
+                f"`Stream` is called only {'once' if len(made) == 1 else 'twice'}. Call it for "
+                "each worker: a list such as `[stream] * workers` holds one stream many times."
+            )
+            raise Mistake(message, cause)
+        raise Mistake(f"{message} Image `index` goes to worker `index % workers`.")
     if len(streams) > WORKERS:
         advice = "A pool keeps its blocks by stream, so make one for each worker and reuse it."
         raise Mistake(f"{WORKERS} workers used {len(streams)} streams. {advice}")
@@ -268,7 +277,12 @@ EXERCISES = [
     Exercise(
         "6.1",
         "A stream for each worker",
-        HostJudge(_test_streams, sample=_sample_streams, may_race=True),
+        HostJudge(
+            _test_streams,
+            instrument=partial(keep_new, "Stream"),
+            sample=_sample_streams,
+            may_race=True,
+        ),
         _streamed_step,
     ),
     Exercise(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tilelab import gpu, reference
+from tilelab.debug.simulator.errors import expect_allocator
 from tilelab.exercises.exercise import code_of
 from tilelab.exercises.seeds import seeded
 from tilelab.exercises.verdict import Mistake
@@ -125,6 +126,38 @@ def is_pooled(array: Any) -> bool:
     from cupy.cuda import memory
 
     return isinstance(array.data.mem, memory.PooledMemory | memory.MemoryAsync)
+
+
+def check_allocators() -> None:
+    """Make the real CuPy refuse a wrong allocator where it is given, as the simulated one does."""
+    import cupy as cp
+
+    def checking(use: Any) -> Any:
+        def checked(allocator: Any = None) -> Any:
+            expect_allocator(allocator)
+            return use(allocator)
+
+        return checked
+
+    for name in "using_allocator", "set_allocator":
+        setattr(cp.cuda, name, checking(getattr(cp.cuda, name)))
+
+
+made: list[Any] = []
+
+
+def keep_new(*names: str) -> None:
+    """From now on, add each new object of these classes of `cupy.cuda` to `made`."""
+    import cupy as cp
+
+    def keeping(base: Any) -> type:
+        def __init__(self: Any, *args: Any, **named: Any) -> None:
+            base.__init__(self, *args, **named)
+            made.append(self)
+
+        return type(base.__name__, (base,), {"__init__": __init__, "__module__": "cupy.cuda"})
+
+    vars(cp.cuda).update({name: keeping(getattr(cp.cuda, name)) for name in names})
 
 
 @cache

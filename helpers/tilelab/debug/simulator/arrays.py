@@ -8,7 +8,7 @@ import numpy as np
 
 from tilelab.debug.simulator import copies
 from tilelab.debug.simulator.device import Work
-from tilelab.debug.simulator.errors import NotSimulatedError, PartOfCuPy
+from tilelab.debug.simulator.errors import IN_A_KERNEL, NotSimulatedError, PartOfCuPy
 from tilelab.debug.simulator.memory import MemoryPointer, alloc, region_at
 from tilelab.debug.simulator.pinned import plain
 from tilelab.debug.simulator.races import Region, address_of, blocks, host_access
@@ -68,7 +68,7 @@ class ndarray(PartOfCuPy, module="cupy"):
     def __getitem__(self, key: Any) -> "ndarray":
         keys = key if isinstance(key, tuple) else (key,)
         if any(isinstance(each, ndarray | np.ndarray | list) for each in keys):
-            raise NotSimulatedError("Indexing a CuPy array with an array")
+            raise NotSimulatedError("Indexing a CuPy array with an array", IN_A_KERNEL)
         return self._sharing(self._view[keys if ... in keys else (*keys, ...)])
 
     def __setitem__(self, key: Any, value: Any) -> None:
@@ -158,7 +158,7 @@ class ndarray(PartOfCuPy, module="cupy"):
         )
 
     def __array_ufunc__(self, function: Any, *args: Any, **named: Any) -> Any:
-        raise NotSimulatedError(f"`numpy.{function.__name__}` on a CuPy array")
+        raise NotSimulatedError(f"`numpy.{function.__name__}` on a CuPy array", IN_A_KERNEL)
 
     __array_function__ = __array_ufunc__
 
@@ -171,7 +171,9 @@ def _after_download(name: str) -> Callable[..., Any]:
 
 
 def _arithmetic(self: ndarray, *others: Any) -> Any:
-    raise NotSimulatedError("Arithmetic or comparison on CuPy arrays, outside a kernel,")
+    raise NotSimulatedError(
+        "Arithmetic or comparison on CuPy arrays, outside a kernel,", IN_A_KERNEL
+    )
 
 
 _DOWNLOADING = "item tolist tobytes __int__ __float__ __bool__ __repr__ __str__ __format__"

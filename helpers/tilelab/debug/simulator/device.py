@@ -66,7 +66,7 @@ class Work:
 
     def __str__(self) -> str:
         what = f"kernel `{self.name}`" if self.kind == KERNELS else _WORDS.get(self.name, self.name)
-        return f"the {what} at {self.line}"
+        return f"the {what} {self.line.place}"
 
 
 @dataclass

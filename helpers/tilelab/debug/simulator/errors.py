@@ -4,7 +4,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tilelab.errors import TilelabError
+
+IN_A_KERNEL = "To compute on arrays here, write that in a `RawKernel` or an `ElementwiseKernel`."
 
 
 class SimulationError(TilelabError, ValueError):
@@ -12,10 +16,11 @@ class SimulationError(TilelabError, ValueError):
 
 
 class NotSimulatedError(TilelabError):
-    """The code uses a part of CuPy that the simulated runtime leaves out."""
+    """The code uses a part of CuPy that the simulated runtime leaves out. Any advice follows."""
 
     def __str__(self) -> str:
-        return f"{self.args[0]} needs a GPU: the simulated runtime doesn't have it."
+        what, *advice = self.args
+        return " ".join([f"{what} needs a GPU: the simulated runtime doesn't have it.", *advice])
 
 
 class UnavailableError(TilelabError):
@@ -52,11 +57,38 @@ def real_names() -> dict[str, set[str]]:
 def missing(owner: str, name: str) -> Exception:
     """The error for asking `owner`, such as "cupy.cuda", for a name that it doesn't have here."""
     if name in real_names().get(owner, ()):
-        return NotSimulatedError(f"`{owner}.{name}`")
+        in_numpy = vars({"cupy": np, "cupy.ndarray": np.ndarray}.get(owner, object)).get(name)
+        computes = callable(in_numpy) and not isinstance(in_numpy, type)
+        return NotSimulatedError(f"`{owner}.{name}`", *[IN_A_KERNEL] * computes)
     return AttributeError(f"'{owner}' has no attribute '{name}'")
 
 
-class PartOfCuPy:
+def expect_allocator(allocator: Any) -> None:
+    """CuPy itself objects only at the next allocation, whose line is innocent."""
+    if allocator is not None and not callable(allocator):
+        advice = " Give the pool's method, `pool.malloc`." * hasattr(type(allocator), "malloc")
+        raise TypeError(f"An allocator is a function, not a {type(allocator).__name__}.{advice}")
+
+
+def nvtx_text(value: Any, what: str = "name") -> str:
+    """A range's name or domain, which is "" if none was given."""
+    if not isinstance(value, str | None):
+        raise TypeError(f"An NVTX range's {what} is a string, not a {type(value).__name__}.")
+    return value or ""
+
+
+def expect_range_id(range_id: Any) -> None:
+    if not isinstance(range_id, tuple):
+        kind = type(range_id).__name__
+        raise TypeError(f"`end_range` takes what `start_range` returned, not a {kind}.")
+
+
+class _ClassOfCuPy(type):
+    def __getattr__(cls, name: str) -> Any:
+        raise missing(f"{cls.__module__}.{cls.__name__}", name)
+
+
+class PartOfCuPy(metaclass=_ClassOfCuPy):
     """A class that passes for CuPy's of the same name, and says so when it lacks an attribute."""
 
     def __init_subclass__(cls, module: str = "") -> None:

@@ -29,9 +29,14 @@ class Line:
     number: int
     text: str
     is_learners: bool = True
+    is_checkers: bool = False  # the course's, and no step's: it calls the code and reads its result
 
     def __str__(self) -> str:
         return f"line {self.number}" + (self.file and f" of {self.file}")
+
+    @property
+    def place(self) -> str:
+        return "outside your code" if self.is_checkers else f"at {self}"
 
     @property
     def quoted(self) -> str:
@@ -52,7 +57,8 @@ def _author(file: str) -> int:
 @cache
 def _line(file: str, number: int) -> Line:
     name = Path(file).name if Path(file).is_file() else ""
-    return Line(name, number, linecache.getline(file, number).strip(), _author(file) == LEARNER)
+    text, author = linecache.getline(file, number).strip(), _author(file)
+    return Line(name, number, text, author == LEARNER, author == COURSE)
 
 
 def innermost(frames: Iterable[tuple[FrameType, int]]) -> Line:

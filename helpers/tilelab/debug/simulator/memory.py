@@ -15,6 +15,7 @@ from tilelab.debug.simulator.errors import (
     NotSimulatedError,
     OutOfMemoryError,
     PartOfCuPy,
+    expect_allocator,
 )
 from tilelab.debug.simulator.lines import calling_line
 from tilelab.debug.simulator.races import ALIGNMENT, Block, Region, blocks, gpu_access
@@ -45,7 +46,7 @@ def free(ptr: int, name: str = "cudaFree") -> None:
         if other := device.unfinished(device.everything(), scheduler.current.known):
             line = calling_line()
             message = (
-                f"Memory is freed at {line}, and {name} waits for the whole GPU, including "
+                f"Memory is freed {line.place}, and {name} waits for the whole GPU, including "
                 f"{other}. A pool frees without waiting."
             )
             device.note_wait(Problem(FREE_WAIT, message, line, other.line))
@@ -282,6 +283,7 @@ def get_allocator() -> Allocator:
 
 def set_allocator(allocator: Allocator | None = None) -> None:
     global _allocator
+    expect_allocator(allocator)
     if scheduler.current.allocators:
         raise ValueError(
             "Can't change the global allocator inside `using_allocator` context manager"
@@ -291,6 +293,7 @@ def set_allocator(allocator: Allocator | None = None) -> None:
 
 @contextmanager
 def using_allocator(allocator: Allocator | None = None) -> Iterator[None]:
+    expect_allocator(allocator)
     own = scheduler.current.allocators
     own.append(_unpooled if allocator is None else allocator)
     try:

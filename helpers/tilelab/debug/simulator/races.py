@@ -114,12 +114,26 @@ def gpu_access(work: Work, region: Region, writes: bool) -> None:
     region.block.accesses = [*kept, access]
 
 
+def _report_early_return(unfinished: Access) -> None:
+    """For a race with the code that called the learner's function, and now uses its result."""
+    work = unfinished.work
+    kind, risk = REFILL, "what it reads may be changed under it"
+    if unfinished.writes:
+        kind, risk = EARLY_READ, "the result may be read before it has arrived"
+    message = f"The function returned without waiting for {work}, so {risk}."
+    device.note_race(Problem(kind, message, work.line, work.line))
+
+
 def _report(first: Access, second: Access) -> None:
+    is_reused = first.region.owner is not second.region.owner
+    if second.work.line.is_checkers and not (first.work.line.is_checkers or is_reused):
+        _report_early_return(first)
+        return
     message = (
         f"Memory that {first.work} {first.verb} is {'written' if second.writes else 'read'} by "
         f"{second.work}, on another stream, and no event orders the two."
     )
-    if first.region.owner is not second.region.owner:
+    if is_reused:
         message += (
             " The first array was dropped, and its pool handed the block out again: a pool knows "
             "only the stream on which it allocated."
@@ -138,8 +152,11 @@ def host_access(array: np.ndarray, writes: bool) -> None:
             and np.shares_memory(region.view, other.region.view)
         ):
             line = calling_line()
+            if line.is_checkers and not other.work.line.is_checkers:
+                _report_early_return(other)
+                continue
             message = (
-                f"The host {'changes' if writes else 'reads'} pinned memory at {line}, without "
+                f"The host {'changes' if writes else 'reads'} pinned memory {line.place}, without "
                 f"having waited for {other.work}, which {other.verb} it."
             )
             kind = REFILL if writes else EARLY_READ

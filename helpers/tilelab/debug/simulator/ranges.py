@@ -5,27 +5,34 @@ from contextlib import ContextDecorator, contextmanager
 from typing import Any, Self
 
 from tilelab.debug.simulator.device import Log, device
+from tilelab.debug.simulator.errors import expect_range_id, nvtx_text
 from tilelab.debug.simulator.threads import scheduler
 from tilelab.measure.spans import RANGES, Span
 
 
-def push_range(message: Any = None, *details: Any, **named: Any) -> None:
-    scheduler.current.ranges.append((str(message or ""), scheduler.now))
+def push_range(
+    message: Any = None, color: Any = None, domain: Any = None, *details: Any, **named: Any
+) -> None:
+    scheduler.current.ranges.append(
+        (nvtx_text(message), scheduler.now, nvtx_text(domain, "domain"))
+    )
 
 
 def pop_range(domain: str | None = None) -> None:
-    thread = scheduler.current
-    if thread.ranges:
-        name, start = thread.ranges.pop()
+    """Close the innermost range of `domain`: each domain has a stack of its own."""
+    thread, domain = scheduler.current, nvtx_text(domain, "domain")
+    if places := [n for n, each in enumerate(thread.ranges) if each[2] == domain]:
+        name, start, _ = thread.ranges.pop(places[-1])
         span = Span(name, thread.name, False, start, scheduler.now, RANGES, thread.innermost_range)
         device.log.calls.append(span)
 
 
 def start_range(message: Any = None, *details: Any, **named: Any) -> tuple[str, float]:
-    return str(message or ""), scheduler.now
+    return nvtx_text(message), scheduler.now
 
 
 def end_range(range_id: tuple[str, float]) -> None:
+    expect_range_id(range_id)
     name, start = range_id
     device.log.calls.append(Span(name, scheduler.current.name, False, start, scheduler.now, RANGES))
 
@@ -36,7 +43,7 @@ def mark(*details: Any, **named: Any) -> None:
 
 class annotate(ContextDecorator):
     def __init__(self, message: Any = None, *details: Any, **named: Any) -> None:
-        self.message = message
+        self.message = nvtx_text(message)
 
     def __call__(self, function: Callable[..., Any]) -> Any:
         self.message = self.message or function.__name__

@@ -21,7 +21,8 @@ class Problem:
 
     def __str__(self) -> str:
         lines = sorted({self.line, self.other}, key=lambda line: (line.file, line.number))
-        return "\n".join([self.message, *(f"    {line.quoted}" for line in lines)])
+        quoted = (f"    {line.quoted}" for line in lines if not line.is_checkers)
+        return "\n".join([self.message, *quoted])
 
 
 @dataclass

@@ -45,7 +45,7 @@ class HostThread:
     streams: list[Any] = field(default_factory=list)  # the last is current
     allocators: list[Any] = field(default_factory=list)
     hooks: list[Any] = field(default_factory=list)
-    ranges: list[tuple[str, float]] = field(default_factory=list)
+    ranges: list[tuple[str, float, str]] = field(default_factory=list)
     failed_queries: int = 0
     ident: int = field(default_factory=_thread.get_ident)
     ready: Callable[[], object] = bool
