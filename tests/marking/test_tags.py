@@ -21,7 +21,7 @@ def test_marking_knows_every_exercise():
 def test_every_exercise_is_tagged(path):
     notebook = notebook_files.read(NOTEBOOKS / path)
     add_tags(tagged := deepcopy(notebook))
-    assert [cell.metadata for cell in notebook.cells] == [cell.metadata for cell in tagged.cells]
+    assert notebook == tagged, "Pass the notebook to marking.tags.add_tags, and save it."
     found = list(exercise_cells(notebook))
     assert len(found) == sum("nbgrader" in cell.metadata for cell in notebook.cells)
     for cells in found:
