@@ -23,10 +23,8 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 help:
 	@sed -n '/^$$/q; s/^# \{0,1\}//p' Makefile
 
-# Jupyter silently drops a message over 10 MB, and an uploaded photo is one message.
 lab: cupy
 	$(PY) -m jupyterlab $(if $(filter 0,$(shell id -u)),--allow-root) \
-		--ServerApp.tornado_settings='{"websocket_max_message_size":268435456}' \
 		--LabApp.default_url=/lab/tree/notebooks/01_find_the_bug.ipynb $(ARGS)
 
 test: lint

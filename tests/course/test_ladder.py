@@ -26,8 +26,10 @@ def test_a_gain_must_stand_clear_of_the_noise():
     gains = [plots.gain_text(measured, rung) for rung in measured.rungs]
     assert gains == ["", "no gain (1.02x)", "9.8x", "no gain (1.25x)", "slower (0.40x)", "10x"]
     assert ladder.remarks(measured) == [
-        f"Step {n} gains nothing in this run: {steps.STEPS[n].why_no_gain}." for n in (2, 4, 5)
+        f"Step {n} gains nothing in this run: {steps.STEPS[n].why_no_gain}." for n in (4, 5)
     ]
+    (only,) = ladder.remarks(ladder_of((100,), (98,)))
+    assert only.startswith("Step 2 gains nothing")
 
 
 def test_the_plot_draws_cumulative_speedups_on_a_log_scale():

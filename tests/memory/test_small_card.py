@@ -1,15 +1,17 @@
 """The whole course in one kernel, on a card with 6 GiB free."""
 
 import ast
+import re
 from pathlib import Path
 
 import nbformat
 import pytest
+from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_notebook
 
 from memory.held import Held, growth, take_all_but
 from tilelab.files import NOTEBOOKS
-from tilelab.replay import notebook_files, record
+from tilelab.replay import notebook_files
 
 pytestmark = [pytest.mark.gpu, pytest.mark.alone]
 
@@ -25,37 +27,41 @@ assert max(point.tiles for point in _panel.result.measured) == 250, _panel.outco
 assert not any("memory" in why for why in _panel.result.left_out.values()), _panel.outcome.value"""
 
 
-def probe():
-    return new_code_cell("print(tuple(_held(empty_default_pools=True)))")
+PROBE = "print(tuple(_held(empty_default_pools=True)))"
 
 
-def test_every_notebook_twice_and_each_panel_at_the_posts_size():
-    cells, pairs = [new_code_cell(START)], {}
-    for path in notebook_files.find(NOTEBOOKS):
-        stored = nbformat.read(NOTEBOOKS / path, 4).cells
-        sources = [cell.source for cell in stored if cell.cell_type == "code"]
-        pairs[path.stem] = probe(), probe()
-        for each in pairs[path.stem]:
-            cells += [*map(new_code_cell, sources), each]
-    for lesson in range(1, 7):
-        pairs[f"panel {lesson}"] = before, after = probe(), probe()
-        images = 1 if lesson <= 3 else 3  # the serial sort takes seconds for each
-        cells += [before, new_code_cell(PANEL.format(lesson, images)), after]
-    notebook = new_notebook(cells=cells)
+def test_every_notebook_twice_and_each_panel_at_the_posts_size(tmp_path):
+    client, grew, problems = NotebookClient(new_notebook(), allow_errors=True), {}, []
+
+    def run(*sources):
+        """Run cells, and give the memory that is held afterwards."""
+        for source in *sources, PROBE:
+            client.nb.cells = [cell := new_code_cell(source)]
+            client.execute_cell(cell, 0)
+            data = (out.get("data", out) for out in cell.outputs)
+            said = str([each.get("text") or each.get("text/plain") for each in data])
+            errors = [out.evalue for out in cell.outputs if out.output_type == "error"]
+            if errors or re.search("is left out|is free. Use fewer|ran out of", said):
+                problems.append(f"{source[:200]}\n{errors or said}")
+        return Held(*ast.literal_eval(cell.outputs[0].text))
+
+    def compare(name, before, after):
+        grew[name] = growth(before, after)
+        print(f"{name}: {grew[name]}, host {after.host:.0f} MiB in all, {problems=}")
 
     taken = take_all_but(6 << 30)
-    record.execute(notebook, "the whole course")
+    with client.setup_kernel(cwd=tmp_path):
+        run(START)
+        for path in notebook_files.find(NOTEBOOKS):
+            stored = nbformat.read(NOTEBOOKS / path, 4).cells
+            sources = [cell.source for cell in stored if cell.cell_type == "code"]
+            compare(path.stem, run(*sources), run(*sources))
+        for lesson in range(1, 7):
+            images = 1 if lesson <= 3 else 3  # the serial sort takes seconds for each
+            compare(f"panel {lesson}", run(), run(PANEL.format(lesson, images)))
     del taken
 
-    by_id = {cell.id: cell for cell in notebook.cells}
-    outputs = [out for cell in notebook.cells for out in cell.outputs]
-    said = str([out.get("text") or out["data"].get("text/plain") for out in outputs])
-    grew = {}
-    for name, pair in pairs.items():
-        before, after = (Held(*ast.literal_eval(by_id[each.id].outputs[0].text)) for each in pair)
-        grew[name] = growth(before, after)
-        print(f"{name}: {grew[name]}, host {after.host:.0f} MiB in all")
-    assert "is left out" not in said and "is free. Use fewer" not in said
+    assert problems == []
     assert {name: each for name, each in grew.items() if each.gpu > 16} == {}
     # IPython keeps each figure that a cell returns, which is a few MiB.
     assert {name: each for name, each in grew.items() if each.host > 128} == {}
