@@ -1,0 +1,229 @@
+"""Where the prose says what a measurement will show, the stored run shows it.
+
+Each test quotes its sentence, so that it fails if either the words or the figures change.
+"""
+
+import re
+from functools import cache
+from itertools import pairwise
+
+import nbformat
+import pytest
+
+from tilelab.files import NOTEBOOKS
+from tilelab.measure.findings import findings
+from tilelab.measure.workload import POST, Workload
+from tilelab.replay import measurements
+from tilelab.steps.points import Point
+
+MS = {"µs": 1e-3, "ms": 1, "s": 1e3}
+
+
+@cache
+def cells(notebook):
+    (path,) = NOTEBOOKS.rglob(f"{notebook}*.ipynb")
+    return nbformat.read(path, 4).cells
+
+
+def shown(notebook, code):
+    """The text of the outputs of the one cell that holds `code`."""
+    (cell,) = [c for c in cells(notebook) if c.cell_type == "code" and code in c.source]
+    return "\n".join(out.get("text") or out.data["text/plain"] for out in cell.outputs)
+
+
+def says(notebook, sentence):
+    prose = " ".join(c.source for c in cells(notebook) if c.cell_type == "markdown")
+    assert sentence in " ".join(prose.replace("*", "").split())
+
+
+def times(text):
+    return [float(n) * MS[unit] for n, unit in re.findall(r"([\d.]+) (µs|ms|s)\b", text)]
+
+
+def each_line(text):
+    """The first time on each line that has one."""
+    return [found[0] for line in text.splitlines() if (found := times(line))]
+
+
+def row(text, start):
+    return next(line for line in text.splitlines() if line.startswith(start))
+
+
+def numbers(text, unit):
+    return [float(n.replace(",", "")) for n in re.findall(rf"([\d.,]+){unit}", text)]
+
+
+def grid_ms(step, tiles, images, tile=32, **more):
+    return measurements.recorded_grid().measured[Point(tile, tiles, images, step, **more)].ms
+
+
+def test_lesson_1():
+    says("01", "make it hundreds of times faster")
+    ladder = measurements.recorded_ladder(Workload())
+    assert ladder.speedup(ladder[6]) > 200
+    says("01", "That is not what anyone buys a GPU for")
+    ours, numpy = each_line(shown("01", "NumPy on the CPU"))
+    assert ours > 2 * numpy
+    says("01", "they all run side by side, and the time is that of one thread sorting one tile")
+    assert grid_ms(1, 16, 1) < 1.3 * grid_ms(1, 4, 1)
+    says("01", "four times the work need not take quite four times as long")
+    assert 2 < grid_ms(1, 64, 1) / grid_ms(1, 32, 1) < 4
+
+
+def test_lesson_2():
+    says("02", "The first number is the cost of asking; the second is the work")
+    launch, wait = each_line(shown("02", 'print("launch:"'))
+    assert 20 * launch < wait
+    says("02", "you timed the compiler")
+    first, second = each_line(shown("02", "first run"))
+    assert first > 2 * second
+    says("02", "deletes the loop as well")
+    stored, dropped = each_line(shown("02", "with the store"))
+    assert stored > 50 * dropped
+    says("02", "One kernel takes nearly the whole run")
+    assert numbers(row(shown("02", "totals = "), "median"), "%")[0] > 90
+    says("02", "this rung should be level with the first")
+    assert "no gain" in row(shown("02", "upto=2"), "2. NVTX")
+    says("02", "So the kernel's share shrinks with the tiles")
+    grid = measurements.recorded_grid().measured
+    shares = [grid[Point(tile, 32, 3, 2)].timeline.shares()["kernels"] for tile in (8, 16, 32)]
+    assert shares == sorted(shares)
+
+
+def test_lesson_3():
+    says("03", "A few lines of library beat the custom kernel, and we can do better")
+    names = "serial_time = ", "library_time = ", "block_time = "
+    serial, library, block = (times(shown("03", name))[0] for name in names)
+    assert serial > 10 * library > 10 * block
+    says("03", "achieved occupancy is a few percent of the theoretical")
+    table = shown("03", "kernel_metrics(k")
+    ours, cub = numbers(row(table, "Achieved Occupancy"), "%")
+    assert ours < 10 < 50 < cub
+    says("03", "both throughputs rise")
+    for name in "Compute (SM)", "Memory Throughput":
+        ours, cub = numbers(row(table, name), "%")
+        assert ours < 20 and cub > 2 * ours
+    says("03", "the low figure for DRAM")
+    assert numbers(row(table, "DRAM"), "%")[1] < 10
+    says("03", "the three are close")
+    grays = each_line(shown("03", "def time_gray"))
+    assert len(grays) == 3 and max(grays) < 2 * min(grays)
+    says("03", "The pipeline gained less than its kernel did")
+    ladder = shown("03", "upto=3")
+    assert numbers(row(ladder, "3. CUB"), "x")[0] < serial / block / 3
+    says("03", "two costs that were too thin to see before: allocation and copies")
+    before, after = shown("03", "before, after = ").split("Step 3")
+    assert "allocated in the loop" in after and "Copies use pageable" in after
+    assert "allocated in the loop" not in before and "Copies use pageable" not in before
+
+
+def test_lesson_4():
+    says("04", "Watch it wait for a slow kernel")
+    idle, busy = each_line(shown("04", "gpu_is_busy"))
+    assert busy > 10 * idle
+    says("04", "A pool's cost hardly depends on the size")
+    costs = shown("04", "def cost_ms")
+    pool, raw = times(row(costs, "MemoryPool")), times(row(costs, "cudaMalloc"))
+    assert max(pool) < 3 * min(pool) and 10 * pool[-1] < raw[-1]
+    says("04", "The more images those pixels come in, the more there is to save")
+    many, _, one = numbers(shown("04", "def pool_gain"), r"x\b")
+    assert many > one
+    says("04", "The pink has gone from the lower run")
+    before, after = shown("04", "before, after = ").split("Step 4")
+    assert "allocation 0%" in after and "allocation 0%" not in before
+
+
+def test_lesson_5():
+    says("05", "The first finding, under the table, has the figure")
+    assert re.search(r"GB/s\nCopies use pageable memory.*GB/s", shown("05", "timeline(4"))
+    says("05", "Pin your own array, and the extra copy disappears")
+    pageable, pinned = each_line(shown("05", "both are"))
+    assert pageable > 2 * pinned
+    says("05", "the pinned curve levels off")
+    *_, before_last, last = numbers(row(shown("05", "def gigabytes"), "pinned"), " GB/s")
+    assert before_last == pytest.approx(last, rel=0.15)
+    says("05", "So never pin a buffer to use it once")
+    assert "from upload 1 on" not in shown("05", "plots.payback")
+    says("05", "it is never copying and computing at once")
+    assert "overlap none" in shown("05", "before, after = ").split("Step 5")[1]
+
+
+def test_lesson_6():
+    says("06", "Threads take turns to run Python, but they can wait together")
+    computing, waiting = map(times, shown("06", "computing in Python").splitlines())
+    assert computing[1] > 2 * computing[0] and waiting[1] < 1.5 * waiting[0]
+    says("06", "Three threads, one queue")
+    one, three = times(shown("06", 'compare("default stream"'))
+    assert three > 2.5 * one
+    says("06", "the GPU may run it at once")
+    one, three = times(shown("06", 'compare("a stream each"'))
+    assert three < 1.5 * one
+    says("06", "some innocent-looking calls stop the host")
+    waits = each_line(shown("06", "def time_behind_a_kernel"))
+    assert 10 * max(waits[:3]) < min(waits[3:])
+    says("06", "One image's kernels now hide behind another's upload")
+    before, after = shown("06", "before, after = ").split("Step 6")
+    assert "overlap none" in before and "overlap none" not in after
+    says("06", "three streams were never going to be three times faster. Nor will they quite reach")
+    ladder = measurements.recorded_ladder(Workload())
+    assert ladder[5].ms / 3 < ladder.floor_ms < ladder[6].ms < ladder[5].ms
+    says("06", "It uploads 576 MB and finishes in 23 ms. That is 25 GB/s")
+    assert (POST.nbytes / 1e6, round(POST.nbytes / 23e6)) == (576, 25)
+    says("06", "All that C++ can save is the host's time to queue the work")
+    python, cpp = (times(shown("06", f'run("pipeline.{kind}"'))[0] for kind in ("py", "cu"))
+    assert cpp < 1.05 * python < 2 * cpp
+
+
+def test_the_first_finding_is_what_costs_most():
+    timelines = measurements.SAMPLES.read().timelines
+    first = [findings(timelines[step])[0].key for step in (2, 3, 4, 5)]
+    assert first == ["kernel", "pageable", "pageable", "default stream"]
+
+
+def test_the_primer():
+    says("cuda", "the whole kernel loses less than that factor of 8")
+    strides = each_line(shown("cuda", "gather = "))
+    assert 2 < strides[3] / strides[0] < 8
+    says("cuda", "The time can climb further at 16")
+    assert strides[4] > 1.3 * strides[3]
+    says("cuda", "The time drops once the data fits in a cache")
+    cached = each_line(shown("cuda", "reread = "))
+    assert cached[0] > 2 * cached[-1]
+    says("cuda", "a branch on it splits every warp")
+    by_warp, by_lane = each_line(shown("cuda", "fork = "))
+    assert by_lane > 1.5 * by_warp
+    says("cuda", "Why should a wasted column help?")
+    direct, rows_of_32, rows_of_33 = each_line(shown("cuda", "Three ways to transpose"))
+    assert direct > rows_of_32 > 1.2 * rows_of_33
+    says("cuda", "The best grid usually lies between")
+    grids = each_line(shown("cuda", "over more and more threads"))
+    assert min(grids) not in (grids[0], grids[-1])
+    says("cuda", "it misses the warps that it loses")
+    assert all(a < b for a, b in pairwise(each_line(shown("cuda", "with less room for warps"))))
+
+
+def test_beyond_the_post():
+    _, sort, count, fused, wide, tuned = numbers(shown("beyond", '"Bit planes and'), "%")
+    says("beyond", "Memory is idle nearly all the time")
+    assert sort < 10
+    says("beyond", "is still far from the floor")
+    assert sort < count < fused < 30
+    says("beyond", "The gap to the dashed line is about all that further cleverness could win")
+    assert fused < wide < tuned and tuned > 80
+    says("beyond", "Far less. There is a second floor")
+    ladder = shown("beyond", "lessons = measure_ladder")
+    assert times(row(ladder, "6. Streams"))[0] < 2 * times(row(ladder, "tile_medians"))[0]
+    says("beyond", "it can be done before CUDA has started")
+    _, cpu, gpu = map(times, shown("beyond", "12-megapixel").splitlines())
+    assert cpu[1] < gpu[1]
+
+
+def test_the_capstone():
+    says("your_own_pipe", "Compare the bytes downloaded with the size of the result")
+    assert "128 MiB, pageable" in row(shown("your_own_pipe", "job.timeline(as_given"), "device to")
+    says("your_own_pipe", "On short clips each curve is nearly flat")
+    sweep = shown("your_own_pipe", "def ladder_for")
+    given, worked = times(row(sweep, "as given")), times(row(sweep, "worked"))
+    assert given[1] < 2 * given[0] and worked[1] < 2 * worked[0]
+    says("your_own_pipe", "The gap opens once the bytes matter")
+    assert given[-1] / worked[-1] > 2 * given[0] / worked[0]
