@@ -105,9 +105,14 @@ def test_lesson_3():
         assert ours < 20 and cub > 2 * ours
     says("03", "the low figure for DRAM")
     assert numbers(row(table, "DRAM"), "%")[1] < 10
-    says("03", "the three are close")
+    says("03", "within a factor of two, and `ElementwiseKernel` may well be the slowest")
     grays = each_line(shown("03", "def time_gray"))
-    assert len(grays) == 3 and max(grays) < 2 * min(grays)
+    assert len(grays) == 3 and grays[1] == max(grays) < 2 * min(grays)
+    says("03", "Gray is under 1% of a run")
+    assert "<1%" in row(shown("03", "before, after = ").split("Step 3")[1], "to_gray")
+    says("03", "Wide tiles gain most")
+    gains = [grid_ms(1, 64, 1, tile) / grid_ms(3, 64, 1, tile) for tile in (8, 16, 32)]
+    assert gains == sorted(gains)
     says("03", "The pipeline gained less than its kernel did")
     ladder = shown("03", "upto=3")
     assert numbers(row(ladder, "3. CUB"), "x")[0] < serial / block / 3
@@ -125,9 +130,15 @@ def test_lesson_4():
     costs = shown("04", "def cost_ms")
     pool, raw = times(row(costs, "MemoryPool")), times(row(costs, "cudaMalloc"))
     assert max(pool) < 3 * min(pool) and 10 * pool[-1] < raw[-1]
-    says("04", "The more images those pixels come in, the more there is to save")
-    many, _, one = numbers(shown("04", "def pool_gain"), r"x\b")
-    assert many > one
+    says("04", "there is most to save where the pixels come in many images")
+    many, *few = numbers(shown("04", "def pool_gain"), r"x\b")
+    assert many > 1.3 > max(few)
+    says("04", "In the middle")
+    for images in 1, 3, 12:
+        gains = [grid_ms(3, n, images) / grid_ms(4, n, images) for n in (4, 8, 16, 32, 64)]
+        assert max(gains) not in (gains[0], gains[-1])
+    says("04", "move the slider to 250 tiles, and the gain all but goes")
+    assert grid_ms(3, 250, 3) < 1.15 * grid_ms(4, 250, 3)
     says("04", "The pink has gone from the lower run")
     before, after = shown("04", "before, after = ").split("Step 4")
     assert "allocation 0%" in after and "allocation 0%" not in before
@@ -144,6 +155,10 @@ def test_lesson_5():
     assert before_last == pytest.approx(last, rel=0.15)
     says("05", "So never pin a buffer to use it once")
     assert "from upload 1 on" not in shown("05", "plots.payback")
+    says("05", "A handful of runs for large images, and never just one")
+    grid = measurements.recorded_grid().measured
+    runs = {p: m.runs_to_repay(grid[p.like(4)]) for p, m in grid.items() if p.step == 5}
+    assert 1 not in runs.values() and 1 < runs[Point(32, 250, 3, 5)] < 10
     says("05", "it is never copying and computing at once")
     assert "overlap none" in shown("05", "before, after = ").split("Step 5")[1]
 
@@ -167,6 +182,15 @@ def test_lesson_6():
     says("06", "three streams were never going to be three times faster. Nor will they quite reach")
     ladder = measurements.recorded_ladder(Workload())
     assert ladder[5].ms / 3 < ladder.floor_ms < ladder[6].ms < ladder[5].ms
+    says("06", "The larger ones below show it more surely")
+    large = measurements.recorded_ladder(POST)
+    assert large[6].beats(large[5])
+    says("06", "They hurt, and more threads hurt step 5 just as much")
+    assert grid_ms(6, 4, 12, streams=6) > 2 * grid_ms(6, 4, 12, streams=1)
+    assert grid_ms(5, 4, 12, threads=6) > 2 * grid_ms(5, 4, 12, threads=1)
+    says("06", "At 250 tiles a side, two get most of the gain")
+    one, two, three = (grid_ms(6, 250, 3, streams=streams) for streams in (1, 2, 3))
+    assert one - two > 0.7 * (one - three) > 0
     says("06", "It uploads 576 MB and finishes in 23 ms. That is 25 GB/s")
     assert (POST.nbytes / 1e6, round(POST.nbytes / 23e6)) == (576, 25)
     says("06", "All that C++ can save is the host's time to queue the work")

@@ -26,6 +26,8 @@ from tilelab.exercises.verdict import COMPARE, Status, Verdict, only_one
 FILE = "your_kernel.cu"
 TIME_LIMIT_S = 15.0  # of processor time, for each batch of launches
 LUCK = "A GPU can let such a mistake pass by luck, so every check starts on the emulator."
+TOO_SLOW = "It never ends, or does far more work than it needs to."
+BUSY = "It ran out of time there, as it may on a GPU that others are using."
 COMPILES = "It compiles; needs a GPU to run."
 FOR_A_T4 = "That is what CUDA's own compiler (NVRTC) says, when it compiles for a T4."
 NOISE = "Where the kernel writes nothing, the picture shows the noise that was there before."
@@ -73,6 +75,9 @@ class KernelJudge:
             return emulated
         live = self._test(code, "gpu")
         if emulated.passed:
+            if live.status is Status.UNCHECKED or TOO_SLOW in live.message:
+                why = BUSY if TOO_SLOW in live.message else live.message
+                return replace(emulated, notes=(f"The GPU could not confirm this. {why}",))
             both = f"{live.ran_on} and {emulated.ran_on}"
             return replace(emulated, ran_on=both, label="live") if live.passed else live
         if live.label != "live":
@@ -228,7 +233,7 @@ def _stopped(outcome: Outcome, where: str) -> Verdict:
     if outcome.status == "timed out":
         message = (
             f"{where}, the kernel was stopped at its limit of {TIME_LIMIT_S:g} s of processor "
-            "time. It never ends, or does far more work than it needs to."
+            f"time. {TOO_SLOW}"
         )
     if outcome.fault == "wrong arguments":  # whose advice is for the one who launches
         problem = outcome.message.partition(". ")[0]
