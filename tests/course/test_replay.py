@@ -39,7 +39,7 @@ def only(cells, word):
 @pytest.mark.slow
 def test_a_changed_workload_shows_no_recorded_ladder():
     cells = gpu_cells_after("workload = Workload(tiles=", "workload = Workload(tiles=1")
-    for word in "climb(", "steps.timeline(4":
+    for word in "climb(", "before, after =":
         assert only(cells, word).startswith("Not run: this cell needs a GPU, and the recording is")
         assert "Figure" not in only(cells, word)
     assert only(cells, "counting_malloc").startswith("Recorded on NVIDIA")

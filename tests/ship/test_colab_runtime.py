@@ -109,10 +109,10 @@ def test_a_cpu_runtime_is_told_how_to_get_a_t4(without_nvidia, self_contained, t
         assert "Change runtime type" in kernel.run_each(through_start).text
 
 
-def run_pytest(environment, *arguments):
+def run_pytest(environment, *arguments, package=CHECKOUT / "helpers"):
     """Run some of this suite there, and give the numbers passed and skipped."""
     command = environment.python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *arguments
-    output = run(*command, cwd=CHECKOUT, PYTHONPATH=str(CHECKOUT / "helpers")).stdout
+    output = run(*command, cwd=CHECKOUT, PYTHONPATH=str(package)).stdout
     counts = {word: int(n) for n, word in re.findall(r"(\d+) (\w+)", output.splitlines()[-1])}
     return counts.get("passed", 0), counts.get("skipped", 0)
 
@@ -125,7 +125,9 @@ def test_every_kernel_compiles_with_colabs_cupy_and_nvrtc(colab_cuda, colab_gpu)
     # On the inferred stack, only the course's kernels, and only for the T4.
     only = ["tests/test_kernels.py", "tests/fast/test_kernels.py"] if colab_cuda == 13 else []
     marks = "nvrtc and not gpu and not no_gpu" + " and not slow" * bool(only)
-    passed, skipped = run_pytest(colab_gpu, "-m", marks, *only)
+    # There the set-up has put newer headers into the tilelab that it installed.
+    package = colab_gpu.site_packages if only else CHECKOUT / "helpers"
+    passed, skipped = run_pytest(colab_gpu, "-m", marks, *only, package=package)
     assert passed > 0
     assert skipped == 0
 

@@ -7,6 +7,7 @@ import pytest
 
 from ship.course_files import FIRST, NOTEBOOKS
 from ship.environments import Environment, run
+from tilelab import __version__
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("wheel")]
 
@@ -26,6 +27,7 @@ def test_the_wheel_holds_every_file_of_the_course(wheel, repository):
         name.removeprefix("helpers/") if name.startswith("helpers/") else f"tilelab/_shipped/{name}"
         for name in tracked
     }
+    expected.add(f"tilelab-{__version__}.data/data/etc/ipython/startup/50-tilelab.py")
     with zipfile.ZipFile(wheel) as archive:
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected
 

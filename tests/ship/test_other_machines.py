@@ -57,7 +57,8 @@ def mounted(tmp_path):
         ("size=1m", "TMPDIR", ["UNCHECKED", "UNCHECKED"], "is full"),
         ("noexec", "TMPDIR", ["UNCHECKED", "CORRECT"], "mounted noexec"),
         pytest.param(
-            *("ro", "HOME", ["CORRECT", "CORRECT"], ""),
+            # CuPy 14.3 needs its cache folder as soon as it is imported, and 14.0 does not.
+            *("ro", "HOME", ["UNCHECKED|CORRECT", "CORRECT"], "CUPY_CACHE_DIR"),
             marks=[pytest.mark.nvrtc, pytest.mark.slow],
         ),
     ],
@@ -65,7 +66,8 @@ def mounted(tmp_path):
 def test_a_right_kernel_and_function_are_never_blamed(mounted, options, variable, statuses, cause):
     done = mounted(options, variable, "-c", CHECK, "P.1", "5.3")
     verdicts = done.stdout.splitlines()
-    assert [line.split()[0] for line in verdicts] == statuses, done.stdout + done.stderr
+    for line, status in zip(verdicts, statuses, strict=True):
+        assert line.split()[0] in status.split("|"), done.stdout + done.stderr
     assert all(cause in line for line in verdicts if line.startswith("UNCHECKED"))
     assert "not installed" not in done.stdout
 
