@@ -74,6 +74,11 @@ RENAMED = {
         "TRACED": "replay.measurements:TRACED",
         "grid_is_stale": "compat:grid_is_stale",
     },
+    "exercises.medians": {
+        "gray_images": "compat:gray_images",
+        "median_cases": "compat:median_cases",
+        "tile_cases": "compat:tile_cases",
+    },
     "install.cuda_wheels": {"first_gpu": "compat:first_gpu"},
     "install.doctor": {"Finding": "install.doctor:Check"},
     "measure.memory": {"CURE": "measure.memory:WHAT_TO_DO"},
@@ -86,6 +91,10 @@ RENAMED = {
         "PATH": "replay.measurements:SAMPLES.path",
         "are_stale": "compat:samples_are_stale",
         "record": "compat:record_samples",
+    },
+    "replay.notebook_files": {
+        "Copied": "classroom.editions.build:Copied",
+        "copy_course": "compat:copy_course",
     },
     "replay.recording": {
         "FOLDER": "replay.store:FOLDER",
@@ -100,6 +109,25 @@ FIRST_WITH_FLOOR = 5
 def first_gpu() -> tuple[str, tuple[int, int]] | None:
     gpu = import_module("tilelab.gpu")
     return (name, gpu.capability()) if (name := gpu.name()) else None
+
+
+def gray_images(tile: int) -> Any:
+    return import_module("tilelab.exercises.cases").gray_images(tile, thorough=False)
+
+
+def tile_cases(tile: int, truth: Any, block: tuple[int, ...] | None = None) -> list[Any]:
+    case, shape = import_module("tilelab.exercises.cases").tile_case, block or (tile, tile)
+    return [case(name, gray, truth(gray, tile), tile, shape) for name, gray in gray_images(tile)]
+
+
+def median_cases(tile: int) -> list[Any]:
+    return tile_cases(tile, import_module("tilelab.reference").gray_medians)
+
+
+def copy_course(source: Any, destination: Any) -> Any:
+    build = import_module("tilelab.classroom.editions.build")
+    import_module("tilelab.replay.notebook_files").check_destination(destination, source)
+    return build.write(build.edition(source, as_is=True), destination)
 
 
 def _samples() -> dict[Any, Callable[[], None]]:

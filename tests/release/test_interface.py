@@ -52,7 +52,8 @@ def test_every_earlier_path_and_name_leads_somewhere():
     for earlier, present in compat.MOVED.items():
         if earlier != "course.colab.dependencies":
             assert import_module(f"tilelab.{earlier}") is import_module(f"tilelab.{present}")
-    import_module("tilelab.fast.bench.report")
+    for inner in "fast.bench.report", "course.exercises.medians":
+        import_module(f"tilelab.{inner}")
     for module, names in compat.RENAMED.items():
         for name in names:
             assert getattr(import_module(f"tilelab.{module}"), name) is not None

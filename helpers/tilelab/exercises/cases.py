@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -24,11 +25,16 @@ class Case:
     name: str  # completes "On ...": "a random image of 70 x 45 pixels"
     launch: Launch
     expected: np.ndarray
-    tile: int = 32
-    drawn: bool = False  # the one to show as a picture
-    counted: bool = False  # the one that the budget is for
     output: int = 1  # its place among the launch's arrays
+    tile: int = 32
+    showpiece: bool = False  # the one to show as a picture
+    large: bool = False  # run it last, as a large image is anyway
+    counted: bool = False  # the one that the budget is for
     tolerance: Tolerance = EXACT
+
+    @property
+    def arrays(self) -> list[np.ndarray]:
+        return list(self.launch.arrays)
 
     @property
     def image(self) -> np.ndarray:
@@ -44,7 +50,7 @@ class Case:
 
     @property
     def is_large(self) -> bool:
-        return self.image.size > 2**16
+        return self.large or self.image.size > 2**16
 
     def differs(self, result: np.ndarray) -> np.ndarray:
         """Where `result` is wrong."""
@@ -128,7 +134,8 @@ def tile_case(
     args = (gray.copy(), _wrong_everywhere(expected), np.int32(width), np.int32(height))
     launch = Launch((columns, rows), block, args)
     title = f"{name} of {width:,} x {height:,} pixels"
-    return Case(title, launch, expected, tile, drawn=name == PHOTOGRAPH, counted=name == ONE_TILE)
+    roles: dict[str, Any] = {"showpiece": name == PHOTOGRAPH, "counted": name == ONE_TILE}
+    return Case(title, launch, expected, tile=tile, **roles)
 
 
 def tile_cases(truth: Truth, thorough_at: int, threads: int = 0) -> Callable[[int], list[Case]]:

@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -84,6 +85,13 @@ class Evidence:
     fault: str = ""
     stopped_at: Case | None = None
     line: str = ""  # the text of the line at fault
+
+    # As a sequence it is its `results`, which is all that a diagnosis of release 0.1.0 gets.
+    def __getitem__(self, index: Any) -> Any:
+        return self.results[index]
+
+    def __len__(self) -> int:
+        return len(self.results)
 
     @cached_property
     def wrong(self) -> list[tuple[Case, np.ndarray]]:

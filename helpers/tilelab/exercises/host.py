@@ -27,7 +27,7 @@ RACE = "Race: "
 
 @dataclass(frozen=True)
 class HostJudge:
-    """`test(answer)` gives a sentence or a Verdict on a right answer, or raises a Mistake.
+    """`probe(answer)` gives a sentence or a Verdict on a right answer, or raises a Mistake.
 
     It runs in the child, after `instrument`, so it may patch libraries and wreck the context.
     With `needs_gpu` it may import CuPy, which is the simulated one where there is no GPU.
@@ -35,7 +35,7 @@ class HostJudge:
     an answer that `may_race`, so the simulated runtime looks for races on every machine.
     """
 
-    test: Callable[[Any], str | Verdict]
+    probe: Callable[[Any], str | Verdict]
     needs_gpu: bool = True
     instrument: Callable[[], None] | None = None
     sample: Callable[[Any], Callable[[], object]] | None = None
@@ -106,7 +106,7 @@ def _judge(packed_answer: Packed, packed_judge: Packed, simulated: bool) -> Verd
         start_clock()
         with redirect_stdout(Printed(PRINTED_LIMIT)) as printed:
             try:
-                seen = judge.test(unpack(packed_answer))
+                seen = judge.probe(unpack(packed_answer))
                 verdict = seen if isinstance(seen, Verdict) else Verdict(Status.CORRECT, seen)
             except Mistake as mistake:
                 verdict = mistake.verdict

@@ -38,7 +38,7 @@ NO_NVRTC = "CUDA's own, stricter compiler (NVRTC) is not installed, and hasn't s
 class KernelJudge:
     """Runs kernel `name` on `cases(tile)`, compiled with each of `tiles` as TILE.
 
-    `diagnose` gives every cause of this exercise's own that fits the evidence on a wrong answer.
+    `diagnose` gives the cause, or all the causes, that fit the evidence on a wrong answer.
     `budget` is for the last case that is marked as counted. Put the narrowest tile first: it is
     the quickest, and its failing cases are the easiest to read.
     """
@@ -123,7 +123,7 @@ class KernelJudge:
             total += len(cases)
             exact &= not any(case.tolerance for case in cases)
             for index, case in enumerate(cases):
-                drawn = case if case.drawn else drawn
+                drawn = case if case.showpiece else drawn
                 if case.counted and self.budget and outcome.counts:
                     counts = self.budget.table(outcome.counts[index])
                     title = f"Counted by the emulator, on {case.name}:"
@@ -183,7 +183,7 @@ class KernelJudge:
         verdict = Verdict(Status.WRONG, message)
         if max(case.image.size, result.size * (result.ndim > 1)) <= 64:
             verdict = replace(verdict, log=_as_numbers(case, result, gaps))
-            if not (other := [pair for pair in evidence.wrong if pair[0].drawn]):
+            if not (other := [pair for pair in evidence.wrong if pair[0].showpiece]):
                 return verdict
             case, result = other[0]
             gaps = self._gaps(evidence.code, case, result, backend)
@@ -205,7 +205,8 @@ class KernelJudge:
 
         if cause := proven(causes.repaired(evidence)):
             return cause
-        if fitting := list(self.diagnose(evidence)):
+        found = self.diagnose(evidence)
+        if fitting := list(filter(None, [found] if isinstance(found, str) else found)):
             return only_one(fitting)
         if (cause := causes.from_the_fault(evidence)) or not self.tiled:
             return cause

@@ -54,7 +54,7 @@ EXERCISES = [
         "1.1",
         "Fix the kernel",
         step_judge(
-            Budget(
+            budget=Budget(
                 "each thread copy its own pixel into shared memory, and that the sort work there",
                 at_most={GLOBAL_READS: 1024, REQUESTS: 64},
                 at_least={SHARED_READS: 1024},

@@ -40,7 +40,7 @@ def _diagnose_counting(evidence: Evidence) -> Iterator[str]:
 
 
 EXERCISES = [
-    Exercise("3.1", "Let CUB sort", step_judge(SORTED_BY_CUB), with_median_kernel),
+    Exercise("3.1", "Let CUB sort", step_judge(budget=SORTED_BY_CUB), with_median_kernel),
     Exercise(
         "3.2",
         "A tile bigger than a block",
@@ -55,7 +55,7 @@ EXERCISES = [
     Exercise(
         "3.3",
         "A median without a sort",
-        step_judge(COUNTED, _diagnose_counting),
+        step_judge(_diagnose_counting, COUNTED),
         with_median_kernel,
     ),
 ]

@@ -6,8 +6,9 @@ from functools import cache, partial
 import numpy as np
 
 from tilelab import reference
+from tilelab.exercises import cases
 from tilelab.exercises.budget import Budget
-from tilelab.exercises.cases import Case, tile_cases
+from tilelab.exercises.cases import Case
 from tilelab.exercises.causes import Evidence, Model, swapped
 from tilelab.exercises.kernel import KernelJudge
 from tilelab.measure.workload import TILE_WIDTHS
@@ -51,8 +52,8 @@ def diagnose_medians(evidence: Evidence) -> Iterator[str]:
 
 
 def step_judge(
-    budget: Budget, diagnose: Callable[[Evidence], Iterable[str]] = diagnose_medians
+    diagnose: Callable[[Evidence], Iterable[str]] = diagnose_medians, budget: Budget | None = None
 ) -> KernelJudge:
     """For a median kernel that the ladder may run, and so with every width that it may use."""
-    cases = tile_cases(reference.gray_medians, thorough_at=TILE_WIDTHS[0])
-    return KernelJudge("tile_median", cases, diagnose, TILE_WIDTHS, budget=budget)
+    launches = cases.tile_cases(reference.gray_medians, thorough_at=TILE_WIDTHS[0])
+    return KernelJudge("tile_median", launches, diagnose, TILE_WIDTHS, budget=budget)

@@ -30,7 +30,7 @@ def _mirrored(gray: np.ndarray, tile: int = 0) -> np.ndarray:
 
 def _mirror_cases(tile: int) -> list[Case]:
     cases = tile_cases(_mirrored, thorough_at=tile)(tile)
-    photograph = next(case for case in cases if case.drawn)
+    photograph = next(case for case in cases if case.showpiece)
     height, width = photograph.image.shape
     for x, y in [(32, 8), (8, 32)]:  # in square blocks, blockDim.x would do for blockDim.y
         launch = Launch((-(-width // x), -(-height // y)), (x, y), photograph.launch.args)
@@ -113,7 +113,7 @@ def _histogram_cases(tile: int) -> list[Case]:
         gray = make_image(pattern, height, width, seeded(0))[0].copy()
         launch = Launch((blocks,), (threads,), (gray, np.zeros(256, np.int32), np.int32(gray.size)))
         name = f"an image of {width} x {height} pixels, with a grid of {blocks} x {threads} threads"
-        cases.append(Case(name, launch, _histogram(gray.ravel()), tile))
+        cases.append(Case(name, launch, _histogram(gray.ravel()), tile=tile))
     return [*cases[:-1], replace(cases[-1], counted=True)]
 
 

@@ -62,7 +62,7 @@ def _stored(judge: Launches | Calls) -> dict[str, Any]:
             "arguments": _encoded(tuple(case.launch.args)),
             "tile": case.tile,
             "output": case.output,
-            "drawn": case.drawn,
+            "showpiece": case.showpiece,
             "counted": case.counted,
             **common(case),
         }
@@ -99,7 +99,7 @@ def _exercise(stored: dict[str, Any]) -> Exercise:
 def _case(stored: dict[str, Any]) -> Case:
     grid, block = tuple(stored["grid"]), tuple(stored["block"])
     launch = Launch(grid, block, _decoded(stored["arguments"]), stored["shared_bytes"])
-    facts = {name: stored[name] for name in ("tile", "output", "drawn", "counted")}
+    facts = {name: stored[name] for name in ("tile", "output", "showpiece", "counted")}
     tolerance = Tolerance(**stored["tolerance"])
     return Case(stored["name"], launch, _decoded(stored["expected"]), tolerance=tolerance, **facts)
 
