@@ -1,6 +1,7 @@
 """The `tilelab` command. Each subcommand is a module with `configure(parser)` and `run(args)`."""
 
 import argparse
+import os
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -32,6 +33,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
     try:
         return args.command(args)
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except (TilelabError, OSError) as error:
         print(f"tilelab: {error}", file=sys.stderr)
         return 1

@@ -34,7 +34,7 @@ def bar_chart(rows: Sequence[TimeBar], headings: Sequence[str], left: float = 0)
     for row, bar in enumerate(rows):
         axes.barh(row, bar.value - left, 0.62, left, **bar.look)
         axes.plot(bar.ends, [row, row], "|-", color=style.INK, linewidth=1.2)
-        write(bar.text, (max(bar.ends), row), 5, weight="bold", bbox={"color": "white", "pad": 0.5})
+        write(bar.text, (max(bar.ends), row), 5, weight="bold", bbox={"color": "white", "pad": 2})
         write_columns(row, bar.columns)
     lines = (f"{bar.label}: {', '.join(filter(None, [bar.text, *bar.columns]))}" for bar in rows)
     figure_of(axes).in_words = "\n".join(lines)
