@@ -17,6 +17,7 @@ dependencies:
   - psutil>=5.9
   - tifffile>=2024.8
   - imagecodecs>=2025.3
+  - numba>=0.61
   - jupyterlab>=4
   - nbclient
   - nbconvert-core>=7.10

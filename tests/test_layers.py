@@ -45,6 +45,6 @@ state = lambda: (dict(os.environ), list(warnings.filters), PIL.Image.MAX_IMAGE_P
 before = state()
 import tilelab
 assert state() == before
-assert not {"cupy", "nvtx", "matplotlib", "IPython"} & set(sys.modules)
+assert not {"cupy", "nvtx", "numba", "matplotlib", "IPython"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], check=True)

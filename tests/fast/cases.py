@@ -7,9 +7,17 @@ import pytest
 from hypothesis import strategies as st
 
 from tilelab import reference
+from tilelab.fast import cpu
 
 BACKENDS = ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)]
 TUNED_TILES = (8, 16, 32, 64)
+
+
+def use_on_cpu(method, monkeypatch):
+    """Make the CPU backend take "numpy" or "compiled", whatever the size."""
+    chosen = cpu.NUMPY if method == "numpy" else cpu.compiled()
+    assert (chosen is cpu.NUMPY) == (method == "numpy"), "Numba can't be used"
+    monkeypatch.setattr(cpu, "_choose", lambda pixels: chosen)
 
 
 def noise(*shape, seed=0):

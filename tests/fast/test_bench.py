@@ -33,6 +33,28 @@ def test_without_a_gpu_it_says_so_and_saves_nothing(tmp_path, capsys):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
+def test_the_cpu_benchmark_on_smaller_images(tmp_path, capsys, monkeypatch):
+    rows = bench.cpu_rows
+    monkeypatch.setattr(bench, "cpu_rows", lambda: rows(side=320))
+    assert main(["bench", "--cpu", "--json", str(tmp_path / "bench.json")]) == 0
+    printed, saved = capsys.readouterr().out, json.loads((tmp_path / "bench.json").read_text())
+    assert (saved["machine"]["gpu"], saved["copy_gbps"]) == ("", None) and "H100" not in printed
+    ms = {row["work"]: row["ms"] for row in saved["rows"] if row["work"] in printed}
+    assert {"one read, by all cores", "tile 32, RGBA", "tile 50, planar"} <= set(ms)
+    assert saved["rows"][-1]["value"] == ms["Numba, histogram"] / ms["tile 32, planar"]
+
+
+def test_the_cpu_gets_no_time_for_a_wrong_result_or_a_kept_one():
+    from tilelab.bench.medians.on_cpu import time_on_host
+
+    expected = np.arange(6, dtype=np.uint8)
+    assert time_on_host(lambda: [expected.copy()], [expected], budget_s=0).runs == 3
+    for result in expected + 1, expected.copy():
+        with pytest.raises(WrongResultError):
+            time_on_host(lambda result=result: [result], [expected])
+
+
 def test_a_folder_is_refused_before_any_measuring(tmp_path, capsys):
     assert main(["bench", "--json", str(tmp_path)]) == 1
     assert "is a folder" in capsys.readouterr().err

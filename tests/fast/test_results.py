@@ -1,4 +1,4 @@
-"""tile_medians equals the reference, on both backends."""
+"""tile_medians equals the reference, on the GPU and by both methods of the CPU backend."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,11 +8,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from fast.cases import BACKENDS, TUNED_TILES, answer, noise, tiles, views
+from fast.cases import TUNED_TILES, answer, noise, tiles, use_on_cpu, views
 from tilelab import reference, tile_medians
 from tilelab.images import PATTERNS, make_image, photo
 
-pytestmark = pytest.mark.parametrize("backend", BACKENDS)
+
+@pytest.fixture(
+    scope="module", params=["numpy", "compiled", pytest.param("gpu", marks=pytest.mark.gpu)]
+)
+def backend(request):
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        if request.param != "gpu":
+            use_on_cpu(request.param, monkeypatch)
+        yield "gpu" if request.param == "gpu" else "cpu"
+
 
 VIEWS = {
     "cropped": lambda image: image[3:-5, 7:-2],

@@ -15,6 +15,7 @@ COLAB = (
     "ipython==7.34.0",
     "ipykernel==6.17.1",
     "numpy==2.1.3",
+    "numba==0.61.*",
     "matplotlib==3.10.0",
     "pillow==11.3.0",
     "plotly==5.24.*",

@@ -9,6 +9,7 @@ from tilelab.errors import TilelabError
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", type=Path, metavar="FILE", help="also save the figures here")
+    parser.add_argument("--cpu", action="store_true", help="time the CPU backend; needs no GPU")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -18,20 +19,27 @@ def run(args: argparse.Namespace) -> int:
 
     if args.json and args.json.is_dir():
         raise TilelabError(f"{args.json} is a folder. Name a file, such as {args.json}/bench.json.")
-    require_gpu("`tilelab bench`")
-    if busy := busy_warning():
-        print(busy, file=sys.stderr)
-    ceilings = bench.measure_ceilings()
-    print(ceilings)
+    ceilings = None
+    if args.cpu:
+        measured = bench.cpu_rows()
+    else:
+        require_gpu("`tilelab bench` without --cpu")
+        if busy := busy_warning():
+            print(busy, file=sys.stderr)
+        ceilings = bench.measure_ceilings()
+        print(ceilings)
+        measured = bench.rows(ceilings)
     print("Medians of repeated runs, ± half the range of the middle half. Every run is checked.")
     rows: list[bench.Comparison] = []
-    for row in bench.rows(ceilings):
+    for row in measured:
         if not rows or row.section != rows[-1].section:
             print(f"\n{row.section}")
         print(row, flush=True)
         rows.append(row)
     verdicts = [row.met for row in rows if row.target]
-    print(f"\n{verdicts.count(True)} of {len(verdicts)} targets met. They are for an H100 or H200.")
+    print(f"\n{verdicts.count(True)} of {len(verdicts)} targets met.")
+    if ceilings:
+        print("They are for an H100 or H200.")
     if args.json:
         bench.save(args.json, ceilings, rows)
         print(f"Saved {args.json}")

@@ -71,9 +71,10 @@ def _on_cpu(images: list[Any], tile: int) -> list[Any]:
     def there_and_back(image: Any) -> Any:
         import cupy
 
-        return cupy.asarray(medians_on_cpu(image.get(), tile))
+        return cupy.asarray(medians_on_cpu([image.get()], tile)[0])
 
+    on_host = iter(medians_on_cpu([each for each in images if isinstance(each, np.ndarray)], tile))
     return [
-        medians_on_cpu(image, tile) if isinstance(image, np.ndarray) else there_and_back(image)
+        next(on_host) if isinstance(image, np.ndarray) else there_and_back(image)
         for image in images
     ]

@@ -1,16 +1,67 @@
-"""The CPU backend: NumPy on strips that fit the cache, shared among a few threads."""
+"""The CPU backend: strips of the images, shared among threads, in NumPy or in compiled code."""
 
 import os
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from tilelab.fast.pieces import Piece, cut, in_memory_order
+from tilelab.fast import cpu_numpy
+from tilelab.fast.pieces import Piece, cut, equal_tiles, in_memory_order
 from tilelab.reference import grid_shape
 
-STRIP_PIXELS = 1 << 18  # a strip's temporaries take about 8 bytes a pixel
-STRIPS_PER_THREAD = 8  # or more, so that all the temporaries together stay below the image's size
 MAX_THREADS = 16
+# Loading Numba takes about as long as NumPy does for this many pixels.
+WORTH_COMPILING = 50_000_000
+SMALL_CALL = 1_000_000  # pixels; such a call is never the one that waits for the compiler
+
+
+class Method(NamedTuple):
+    fill: Callable[[np.ndarray, np.ndarray], None]  # for planes whose tiles are of one size
+    strip_pixels: int
+    thread_pixels: int  # the least work for each thread
+
+
+# NumPy's temporaries take 8 bytes a pixel: each strip's fit the cache, and all fit in the images.
+NUMPY = Method(cpu_numpy.fill, 1 << 18, 1 << 21)
+
+
+@cache
+def compiled() -> Method:
+    """The compiled method. Where Numba can't be used, a warning and NUMPY."""
+    try:
+        from tilelab.fast import cpu_numba
+    except ImportError as error:
+        warnings.warn(
+            f"tile_medians goes on in NumPy, which is slower, because Numba can't be used: {error}"
+            "\nIf it is missing or too old, run: pip install --upgrade numba",
+            RuntimeWarning,
+            stacklevel=1,
+        )
+        return NUMPY
+    return Method(cpu_numba.fill, 1 << 20, 1 << 20)
+
+
+class _Choice:
+    """NumPy, until this process has had enough work to repay loading the compiled code."""
+
+    def __init__(self) -> None:
+        self._pixels = 0
+        self._method = NUMPY
+
+    def __call__(self, pixels: int) -> Method:
+        self._pixels += pixels
+        if self._pixels >= WORTH_COMPILING and pixels > SMALL_CALL:
+            self._method = compiled()
+        return self._method
+
+
+_choose = _Choice()
 
 
 def usable_cores() -> int:
@@ -19,64 +70,45 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
-def medians_on_cpu(planes: np.ndarray, tile: int) -> np.ndarray:
-    """The tile medians of a (1 or 3, H, W) image."""
-    _, height, width = planes.shape
-    medians = np.empty(grid_shape(height, width, tile), np.uint8)
-    tile_pixels = min(tile, height) * min(tile, width)
-    strips = list(cut(*in_memory_order(planes, medians), tile, STRIP_PIXELS // tile_pixels))
-    threads = min(usable_cores(), MAX_THREADS, len(strips) // STRIPS_PER_THREAD)
+def medians_on_cpu(
+    images: Sequence[np.ndarray], tile: int, method: Method | None = None
+) -> list[np.ndarray]:
+    """The tile medians of (1 or 3, H, W) images, by `method` or else by the one that suits."""
+    results = [np.empty(grid_shape(i.shape[1], i.shape[2], tile), np.uint8) for i in images]
+    pixels = sum(image.shape[1] * image.shape[2] for image in images)
+    fill, strip_pixels, thread_pixels = method or _choose(pixels)
+    strips: deque[Piece] = deque()
+    for piece in zip(images, results, strict=True):
+        strips += _strips(piece, tile, strip_pixels)
+
+    def work() -> None:
+        while strip := _take(strips):
+            fill(*strip)
+
+    threads = min(usable_cores(), MAX_THREADS, pixels // thread_pixels)
     if threads <= 1:
-        for strip in strips:
-            _fill(strip, tile)
-    else:
-        with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(lambda strip: _fill(strip, tile), strips))
-    return medians
+        work()
+        return results
+    with ThreadPoolExecutor(threads - 1, "tile_medians") as pool:
+        try:
+            others = [pool.submit(work) for _ in range(threads - 1)]
+            work()
+        finally:
+            strips.clear()  # after an error or an interrupt, the others stop too
+    for other in others:
+        other.result()
+    return results
 
 
-def _fill(strip: Piece, tile: int) -> None:
-    planes, medians = strip
-    gray = _gray(planes)
-    for ys, rows, height in _runs(gray.shape[0], tile):
-        for xs, columns, width in _runs(gray.shape[1], tile):
-            medians[rows, columns] = _equal_tiles(gray[ys, xs], height, width)
+def _strips(piece: Piece, tile: int, most_pixels: int) -> Iterator[Piece]:
+    for planes, medians in equal_tiles(*in_memory_order(*piece), tile):
+        if planes.strides[2] < 0:  # the order of a tile's pixels doesn't matter
+            planes, medians = planes[..., ::-1], medians[:, ::-1]
+        tile_pixels = planes.shape[1] * planes.shape[2] // medians.size
+        yield from cut(planes, medians, tile, most_pixels // tile_pixels)
 
 
-def _gray(planes: np.ndarray) -> np.ndarray:
-    if len(planes) == 1:
-        return planes[0]
-    total = np.multiply(planes[0], 19595, dtype=np.uint32)
-    total += np.multiply(planes[1], 38470, dtype=np.uint32)
-    total += np.multiply(planes[2], 7471, dtype=np.uint32)
-    total += 32768
-    total >>= 16
-    return total.astype(np.uint8)
-
-
-def _runs(length: int, tile: int) -> list[tuple[slice, slice, int]]:
-    """Along one axis, the whole tiles and then the partial one: (pixels, tiles, tile length)."""
-    whole, rest = divmod(length, tile)
-    runs = [(slice(whole * tile), slice(whole), tile)] if whole else []
-    if rest:
-        runs.append((slice(whole * tile, None), slice(whole, None), rest))
-    return runs
-
-
-def _equal_tiles(gray: np.ndarray, height: int, width: int) -> np.ndarray:
-    rows, columns = gray.shape[0] // height, gray.shape[1] // width
-    blocks = gray.reshape(rows, height, columns, width)
-    if 1 < height * width < 256:  # a sort has a fixed cost for each tile, which these can't repay
-        return _bisect(blocks.transpose(1, 3, 0, 2).reshape(-1, rows, columns))
-    tiles = blocks.swapaxes(1, 2).reshape(rows, columns, -1)
-    # For bytes NumPy's stable sort is a counting sort, with no comparisons to mispredict.
-    return np.sort(tiles, kind="stable")[..., height * width // 2]
-
-
-def _bisect(pixels: np.ndarray) -> np.ndarray:
-    """Along axis 0, of under 256 pixels: the highest level with at most half of them below it."""
-    medians = np.zeros(pixels.shape[1:], np.uint8)
-    for bit in reversed(range(8)):
-        below = (pixels < (medians | 1 << bit)).view(np.uint8).sum(0, dtype=np.uint8)
-        medians |= (below <= len(pixels) // 2) * np.uint8(1 << bit)
-    return medians
+def _take(strips: deque[Piece]) -> Piece | None:
+    with suppress(IndexError):
+        return strips.popleft()
+    return None

@@ -31,3 +31,19 @@ def cut(planes: np.ndarray, medians: np.ndarray, tile: int, most_tiles: int) -> 
                 strip[:, :, column * tile : (column + across) * tile],
                 medians[row : row + down, column : column + across],
             )
+
+
+def equal_tiles(planes: np.ndarray, medians: np.ndarray, tile: int) -> Iterator[Piece]:
+    """Up to four pieces with tiles of one size each: the whole tiles, two edges and the corner."""
+    for ys, rows in _runs(planes.shape[1], tile):
+        for xs, columns in _runs(planes.shape[2], tile):
+            yield planes[:, ys, xs], medians[rows, columns]
+
+
+def _runs(length: int, tile: int) -> Iterator[tuple[slice, slice]]:
+    """Along one axis, the whole tiles and then the partial one: their pixels, and their places."""
+    whole, rest = divmod(length, tile)
+    if whole:
+        yield slice(whole * tile), slice(whole)
+    if rest:
+        yield slice(whole * tile, None), slice(whole, None)

@@ -262,6 +262,7 @@ def examine() -> Iterator[Check]:
     yield check_profiler("ncu", "Nsight Compute", "one cell of lesson 3 uses it on a GPU")
     yield check_profiler("nsys", "Nsight Systems", "optional: no cell needs it")
     yield check_package("nvtx", "nvtx", "lesson 2 names ranges with it on a GPU", "")
+    yield check_package("numba", "numba", "it speeds up tile_medians on the CPU", "")
     yield check_package("jupyterlab", "jupyterlab", "it opens the notebooks (extra: lab)", "lab")
     yield check_package("pillow-heif", "pillow_heif", "it reads HEIC photos (extra: heic)", "heic")
     purpose = f"one cell of lesson 3 uses it (extra: compute{cuda})"

@@ -4,11 +4,12 @@ import sys
 from collections.abc import Iterator
 
 from tilelab.bench.medians.report import Ceilings, Comparison, measure_ceilings, save
+from tilelab.errors import TilelabError
 from tilelab.fast import release_buffers
 from tilelab.measure.memory import enough_memory, require_gpu_memory, require_host_memory
 from tilelab.measure.pools import Pools, drop_frames
 
-__all__ = ["Ceilings", "Comparison", "measure_ceilings", "rows", "save"]
+__all__ = ["Ceilings", "Comparison", "cpu_rows", "measure_ceilings", "rows", "save"]
 
 SIDE = 8000
 
@@ -34,6 +35,18 @@ def rows(ceilings: Ceilings, side: int = SIDE) -> Iterator[Comparison]:
         raise
     finally:
         _give_back(pools)
+
+
+def cpu_rows(side: int = SIDE) -> Iterator[Comparison]:
+    """The same for the CPU backend, with no GPU."""
+    try:
+        from tilelab.bench.medians import on_cpu
+    except ImportError as error:
+        raise TilelabError(
+            f"Timing the CPU backend needs Numba, which can't be used: {error}\n"
+            "If it is missing or too old, run: pip install --upgrade numba"
+        ) from None
+    return on_cpu.rows(side)
 
 
 def _give_back(pools: Pools) -> None:

@@ -56,7 +56,7 @@ def _square(ceilings: Ceilings, pattern: str, side: int) -> Iterator[Comparison]
     for name, method in methods.items():
         timing = time_each(method, image.copies["planar"], image.expected[32], calls=3)
         ratio = timing.ms / slower_ms
-        yield Comparison(image.section, name, timing, ratio, "x", "tile_medians", ("at least", 20))
+        yield Comparison(image.section, name, timing, ratio, "x", "tile_medians")
     for tile, percent in PERCENT_WANTED.items():
         if tile != 32:
             yield from _both_layouts(ceilings, image, tile, percent)

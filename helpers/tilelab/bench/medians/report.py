@@ -1,8 +1,10 @@
 """The benchmark's figures as plain data, as text and as a file."""
 
 import operator
+import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +68,7 @@ class Comparison:
         return _RELATIONS[self.target[0]](self.value, self.target[1]) if self.target else None
 
     def __str__(self) -> str:
-        unit = " MiB" if self.unit == "MiB" else self.unit
+        unit = self.unit if self.unit in ("x", "%") else f" {self.unit}"
         time = spread = verdict = ""
         if timing := self.timing:
             time = time_text(timing.ms)
@@ -79,10 +81,15 @@ class Comparison:
         return f"  {self.work:<40}{time:>8} {spread:<5} {figure:<26} {verdict}".rstrip()
 
 
-def save(path: str | Path, ceilings: Ceilings, rows: Sequence[Comparison]) -> None:
+def save(path: str | Path, ceilings: Ceilings | None, rows: Sequence[Comparison]) -> None:
+    """`ceilings` is None for a run that used no GPU."""
+
     def stored(row: Comparison) -> dict[str, Any]:
         fields = "section", "work", "value", "unit", "meaning", "target", "met"
         times = {"timing": row.timing and asdict(row.timing), "ms": row.timing and row.timing.ms}
         return {name: getattr(row, name) for name in fields} | times
 
-    save_json(path, "bench", VERSION, asdict(ceilings) | {"rows": list(map(stored, rows))})
+    host = Machine("", date.today().isoformat(), cpus=os.cpu_count() or 1)
+    without_gpu = {"machine": asdict(host), "copy_gbps": None, "upload_gbps": None}
+    head = asdict(ceilings) if ceilings else without_gpu
+    save_json(path, "bench", VERSION, head | {"rows": list(map(stored, rows))})
