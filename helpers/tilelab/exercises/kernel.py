@@ -25,6 +25,7 @@ from tilelab.exercises.verdict import COMPARE, Status, Verdict, only_one
 
 FILE = "your_kernel.cu"
 TIME_LIMIT_S = 15.0  # of processor time, for each batch of launches
+LATER_BATCHES = 4  # times that on the emulator, once the first batch has shown that the kernel ends
 LUCK = "A GPU can let such a mistake pass by luck, so every check starts on the emulator."
 TOO_SLOW = "It never ends, or does far more work than it needs to."
 BUSY = "It ran out of time there, as it may on a GPU that others are using."
@@ -85,21 +86,26 @@ class KernelJudge:
         # A GPU can forgive an overrun, and the sanitizer is all that is left to see one.
         sanitized = self._run(code, next(self._batches()), "gpu", sanitizer="memcheck")
         if sanitized.fault:
-            return _stopped(sanitized, "On the GPU")
+            return _stopped(sanitized, "On the GPU", TIME_LIMIT_S)
         reason = emulated.message.removeprefix(COMPILES).removesuffix(COMPARE).strip()
         note = f"The budget was not checked, because only the emulator counts. {reason}"
         return replace(live, notes=(*live.notes, note)) if live.passed else live
 
+    def _limit(self, case: Case, backend: str) -> float:
+        """The time limit of `case`'s batch."""
+        later = case.is_large or case.tile in self.tiles[1:]
+        return TIME_LIMIT_S * (LATER_BATCHES if later and backend == "emulator" else 1)
+
     def _run(self, code: str, cases: Sequence[Case], backend: str, **how: Any) -> Outcome:
         launches = [case.launch for case in cases]
-        defines = {"TILE": cases[0].tile}
+        defines, limit = {"TILE": cases[0].tile}, self._limit(cases[0], backend)
         if backend == "emulator" and sys.platform != "win32":
             # `run_kernel` would wait for NVRTC at every width, which for CUB takes seconds.
             with suppress(DiskError):
                 program = emulator.load(KernelSource(code, self.name, FILE, defines))
                 if isinstance(program, emulator.Program):
-                    return program.run(launches, TIME_LIMIT_S)
-        how |= {"file": FILE, "defines": defines, "timeout": TIME_LIMIT_S}
+                    return program.run(launches, limit)
+        how |= {"file": FILE, "defines": defines, "timeout": limit}
         return run_kernel(code, self.name, launches, backend=backend, **how)
 
     def _batches(self) -> Iterator[list[Case]]:
@@ -144,8 +150,8 @@ class KernelJudge:
     def _explain(self, evidence: Evidence, cases: Sequence[Case], outcome: Outcome) -> Verdict:
         if case := evidence.stopped_at:
             if outcome.backend == "gpu":  # which doesn't always tell in which launch
-                return _stopped(outcome, "On the GPU")
-            verdict = _stopped(outcome, self._on(case))
+                return _stopped(outcome, "On the GPU", TIME_LIMIT_S)
+            verdict = _stopped(outcome, self._on(case), self._limit(case, outcome.backend))
             if outcome.fault and gpu.has_gpu():
                 verdict = replace(verdict, notes=(LUCK,))
         else:
@@ -229,11 +235,11 @@ def _from(outcome: Outcome, verdict: Verdict) -> Verdict:
     return replace(verdict, ran_on=outcome.label, label="live" if live else "emulated")
 
 
-def _stopped(outcome: Outcome, where: str) -> Verdict:
+def _stopped(outcome: Outcome, where: str, limit: float) -> Verdict:
     message = f"{where}, the kernel was stopped. {outcome.message}"
     if outcome.status == "timed out":
         message = (
-            f"{where}, the kernel was stopped at its limit of {TIME_LIMIT_S:g} s of processor "
+            f"{where}, the kernel was stopped at its limit of {limit:g} s of processor "
             f"time. {TOO_SLOW}"
         )
     if outcome.fault == "wrong arguments":  # whose advice is for the one who launches

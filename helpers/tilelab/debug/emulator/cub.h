@@ -108,11 +108,13 @@ template <const char* NAME, size_t BYTES, int LANES, int X = 1, int Y = 1, int Z
             int size = min(valid, THREADS * N);
             Pair *memory = (Pair*)malloc(2 * size * sizeof(Pair)), *from = memory, *to = from + size;
             for (int i = 0; i < size; i++) from[i] = all[i / N]->pairs[i % N];
-            for (int run = 1; run < size; run *= 2, std::swap(from, to))
-                for (int i = 0; i < size;) {
-                    int a = i, middle = min(a + run, size), b = middle, end = min(b + run, size);
-                    while (i < end)
-                        to[i++] = from[a == middle || (b < end && less(from[b].key, from[a].key)) ? b++ : a++];
+            for (int run = 1; run < size; run *= 2)
+                for (int start = 0; start + run < size; start += 2 * run) {
+                    int a = start, middle = a + run, b = middle, end = min(b + run, size), i = 0;
+                    if (!less(from[b].key, from[b - 1].key)) continue;  // in order, as padding is
+                    while (a < middle)  // what is then left of the second run is in its place
+                        to[i++] = from[b < end && less(from[b].key, from[a].key) ? b++ : a++];
+                    memcpy(from + start, to, i * sizeof(Pair));
                 }
             for (int i = 0; i < THREADS * N; i++)
                 (striped ? all[i % THREADS]->pairs[i / THREADS] : all[i / N]->pairs[i % N]) =
