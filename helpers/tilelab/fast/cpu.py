@@ -16,7 +16,7 @@ from tilelab.fast.pieces import Piece, cut, equal_tiles, in_memory_order
 from tilelab.reference import grid_shape
 
 MAX_THREADS = 16
-# Loading Numba takes about as long as NumPy does for this many pixels.
+# Loading Numba takes about as long as NumPy does for this many pixels, on one core.
 WORTH_COMPILING = 50_000_000
 SMALL_CALL = 1_000_000  # pixels; such a call is never the one that waits for the compiler
 
