@@ -27,4 +27,4 @@ for width, channels, step, flips, tile in product(
     for place in room[: len(pixels)], room[-len(pixels) :]:
         place[:] = pixels
         planes = np.ndarray(view.shape, np.uint8, place, view.first, view.strides)
-        reference.check(cpu.medians_on_cpu([planes], tile, cpu.compiled())[0], expected, str(view))
+        reference.check(cpu.batch_on_cpu([planes], tile, cpu.compiled())[0], expected, str(view))

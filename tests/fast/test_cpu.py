@@ -9,7 +9,7 @@ import tracemalloc
 import pytest
 
 from fast.cases import noise, use_on_cpu
-from tilelab import tile_medians
+from tilelab import reference, tile_medians
 from tilelab.fast import cpu
 
 PRELUDE = """
@@ -42,6 +42,11 @@ def test_temporaries_stay_below_the_size_of_the_image(shape, cores, method, monk
     finally:
         tracemalloc.stop()
     assert peak < image.nbytes
+
+
+def test_one_image_is_taken_as_in_release_0_1_0():
+    planes = noise(3, 45, 70)
+    reference.check(cpu.medians_on_cpu(planes=planes, tile=32), reference.pipeline(planes, 32))
 
 
 def test_small_images_never_wait_for_the_compiler():
@@ -110,5 +115,5 @@ def test_an_error_reaches_the_caller_and_leaves_no_thread(where, monkeypatch):
     monkeypatch.setattr(cpu, "usable_cores", lambda: 2)
     before = set(threading.enumerate())
     with pytest.raises(MemoryError, match=where):
-        cpu.medians_on_cpu([noise(1, 64, 64)], 8, cpu.Method(fill, 64, 64))
+        cpu.batch_on_cpu([noise(1, 64, 64)], 8, cpu.Method(fill, 64, 64))
     assert set(threading.enumerate()) <= before

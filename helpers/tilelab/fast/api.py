@@ -6,7 +6,7 @@ import numpy as np
 
 from tilelab import gpu
 from tilelab.fast import inputs
-from tilelab.fast.cpu import medians_on_cpu
+from tilelab.fast.cpu import batch_on_cpu, medians_on_cpu
 from tilelab.fast.launch import medians_on_device
 from tilelab.fast.streaming import PIPELINE
 
@@ -71,9 +71,9 @@ def _on_cpu(images: list[Any], tile: int) -> list[Any]:
     def there_and_back(image: Any) -> Any:
         import cupy
 
-        return cupy.asarray(medians_on_cpu([image.get()], tile)[0])
+        return cupy.asarray(medians_on_cpu(image.get(), tile))
 
-    on_host = iter(medians_on_cpu([each for each in images if isinstance(each, np.ndarray)], tile))
+    on_host = iter(batch_on_cpu([each for each in images if isinstance(each, np.ndarray)], tile))
     return [
         next(on_host) if isinstance(image, np.ndarray) else there_and_back(image)
         for image in images

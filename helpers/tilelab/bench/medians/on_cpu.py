@@ -108,7 +108,7 @@ def rows(side: int) -> Iterator[Comparison]:
 
     # Last, because Numba's threads stay busy for a while after their work.
     rivals = {
-        "NumPy, on all cores": lambda: cpu.medians_on_cpu(images, 32, cpu.NUMPY),
+        "NumPy, on all cores": lambda: cpu.batch_on_cpu(images, 32, cpu.NUMPY),
         "Numba, histogram": lambda: [_histogram(image) for image in images],
     }
     for name, run in rivals.items():
