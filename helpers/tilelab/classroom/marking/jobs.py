@@ -1,6 +1,5 @@
 """Judging many answers: on every core, each only once, and none that an earlier run has judged."""
 
-import os
 import sys
 from collections.abc import Sequence
 from multiprocessing.pool import ThreadPool
@@ -13,6 +12,7 @@ from tilelab.classroom.marking.judging import Rules, judge
 from tilelab.classroom.marking.programs import Program
 from tilelab.classroom.marking.store import Store
 from tilelab.exercises.verdict import Verdict
+from tilelab.fast.cpu import usable_cores
 from tilelab.measure.sources import digest
 
 MEMORY_FOR_A_JOB = 512 << 20
@@ -27,8 +27,7 @@ class Job(NamedTuple):
 
 def default_jobs() -> int:
     """One for each core that this process may use, as far as the memory goes."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, min(cores or 1, psutil.virtual_memory().available // MEMORY_FOR_A_JOB))
+    return max(1, min(usable_cores(), psutil.virtual_memory().available // MEMORY_FOR_A_JOB))
 
 
 def judge_all(
