@@ -133,6 +133,7 @@ def save_and_reopen(page):
     )
     page.reload()
     page.get_by_text("Run this cell to use its controls.").first.wait_for()
+    _wait_for_the_kernel(page)  # a new one; JupyterLab can hang if stopped while that starts
 
 
 def nudge(page, label, key):
