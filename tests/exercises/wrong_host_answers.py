@@ -14,6 +14,7 @@ WAIT = "        kernels.wait_event(copies.record())\n"
 BATCH = "for index in range(len(images)):"
 STREAMS = f"streams = [{NEW_STREAM} for _ in range(3)]"
 DOWNLOAD = "medians.get(out=results[index], blocking=False)"
+BEGIN, REPLAY = "stream.begin_capture()", "graph.launch(stream)"
 LOOP = "    for index in range(count):\n"
 
 
@@ -251,6 +252,24 @@ HOST_CODE = {
         ),
         ("No upload ran at the same time", "`get` waits", (", blocking=False", "")),
     ],
+    "G.1": [
+        ("returned before the medians had arrived", "", (SYNC, "")),
+        ("returned before the medians had arrived", "", ("launch(stream)", "launch()")),
+        ("not being captured", "inside `with stream:`", ("with stream:", "if True:")),
+        ("Image 4 of 0 to 4 was never recorded", "", ("range(count)", "range(count - 1)")),
+        ("Image 0 of 0 to 4 was recorded 5 times", "", ("queue(index)", "queue(0)")),
+        ("the images are 0 to 4", "", ("queue(index)", "queue(index + 1)")),
+        ("launched no graph", "", (REPLAY, "graph.launch")),
+        ("One run made 2 launches", "", after(REPLAY, REPLAY, 8)),
+        ("`run` calls `queue`", "", (REPLAY, "queue(0)")),
+        ("`run` begins a capture", "", (REPLAY, "stream.begin_capture()")),
+        ("capture still open", "", ("end_capture()", "end_capture")),
+        ("No work was recorded", "", (BEGIN, ""), before("graph =", BEGIN, 8)),
+        ("cudaErrorIllegalState", "", (BEGIN, "")),
+        ("not permitted when stream is capturing", "", after("queue(index)", SYNC, 12)),
+        ("cannot capture on the default", "", (NEW_STREAM, "cp.cuda.Stream.null")),
+        ("not the function `run`", "", ("return run", "return run()")),
+    ],
 }
 
 ALSO_RIGHT = {
@@ -338,5 +357,20 @@ ALSO_RIGHT = {
         [(", cp.cuda.using_allocator(pool.malloc)", "")],
         [before("planes.set", "pinned[index][...] = images[index]", 16)],
         [("planes.set(pinned[index])", "planes = cp.asarray(pinned[index])")],
+    ],
+    "G.1": [
+        [(REPLAY, "graph.launch()"), (SYNC, "cp.cuda.Device().synchronize()")],
+        [("non_blocking=True", ""), before(BEGIN, "queue(0)", 8)],
+        [  # a branch for each image
+            (
+                "queue(index)",
+                f"""with {NEW_STREAM} as branch:
+                branch.wait_event(fork)
+                queue(index)
+            stream.wait_event(branch.record())
+            branches.append(branch)""",
+            ),
+            after(BEGIN, "fork, branches = stream.record(), []", 8),
+        ],
     ],
 }

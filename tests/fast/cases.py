@@ -11,13 +11,17 @@ from tilelab.fast import cpu
 
 BACKENDS = ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)]
 TUNED_TILES = (8, 16, 32, 64)
+STRIP_TILES = {8: (9, 15), 16: (17, 31), 32: (33, 200)}  # for each size of counter
 
 
 def use_on_cpu(method, monkeypatch):
-    """Make the CPU backend take "numpy" or "compiled", whatever the size."""
+    """Make the CPU backend, and staging, take "numpy" or "compiled", whatever the size."""
     chosen = cpu.NUMPY if method == "numpy" else cpu.compiled()
     assert (chosen is cpu.NUMPY) == (method == "numpy"), "Numba can't be used"
-    monkeypatch.setattr(cpu, "_choose", lambda pixels: chosen)
+    monkeypatch.setattr(cpu, "choice", cpu._Choice())
+    for threshold in "WORTH_COMPILING", "WORTH_FOR_STAGING":
+        monkeypatch.setattr(cpu, threshold, float("inf"))
+    cpu.choice.method = chosen
 
 
 def noise(*shape, seed=0):
@@ -77,19 +81,22 @@ def plain_view(layout, height, width, pitch=None, skip=0, seed=0):
         "GRAY": ((1, height, width), (0, pitch, 1)),
         "PLANAR": ((3, height, width), (height * pitch, pitch, 1)),
         "INTERLEAVED": ((3, height, width), (1, 3 * pitch, 3)),
+        "PADDED": ((3, height, width), (1, 4 * pitch, 4)),
     }[layout]
     return View(shape, strides, skip, seed)
 
 
-def views_for_tuned_kernel(tile, layout, aligned):
-    """Whole and partial tiles, rows in both directions, and down to one pixel."""
-    sizes = [(2 * tile, 5 * max(tile, 16)), (tile + 3, 2 * tile + 5), (1, 1), (2, tile - 1)]
-    for seed, (height, width) in enumerate(sizes):
+def views_for_wide_loads(tile, layout, aligned):
+    """Whole and partial tiles, every axis in both directions, and down to one pixel."""
+    long = (2 * tile, 5 * max(tile, 16)) if tile in TUNED_TILES else (tile + 1, 544)  # two strips
+    for seed, (height, width) in enumerate([long, (tile + 3, 2 * tile + 5), (1, 1), (2, tile - 1)]):
         pitch = -(-width // 16) * 16 if aligned else width | 1
         view = plain_view(layout, height, width, pitch, 0 if aligned else 1 + 5 * seed % 7, seed)
         yield view
         channel, row, pixel = view.strides
-        yield View(view.shape, (channel, -row, pixel), view.skip, seed + 2)
+        if not aligned or width % 16 == 0:
+            pixel = -pixel
+        yield View(view.shape, (-channel, -row, pixel), view.skip, seed + 2)
 
 
 @st.composite
@@ -100,7 +107,7 @@ def views(draw, longest=150):
     strides, size = [0, 0, 0], draw(st.sampled_from([1, 1, 1, 1, 2, 7]))
     for axis in draw(st.sampled_from([(0, 2, 1), (2, 1, 0)]) | st.permutations(range(3))):
         strides[axis] = size * draw(st.sampled_from([1, 1, 1, 1, 1, -1, -1, 0]))
-        size = size * shape[axis] + draw(st.sampled_from([0, 0, 0, 1, 16, 21]))
+        size = size * shape[axis] + draw(st.sampled_from([0, 0, 0, 1, 1, 16, 21]))
     skip = draw(st.just(0) | st.integers(0, 15))
     return View(shape, tuple(strides), skip, draw(st.integers(0, 99)))
 

@@ -3,19 +3,19 @@
 import cupy as cp
 import numpy as np
 
-from fast.cases import TUNED_TILES, answer, noise, plain_view, views_for_tuned_kernel
+from fast.cases import STRIP_TILES, TUNED_TILES, View, answer, noise, views_for_wide_loads
 from tilelab import kernels, reference, tile_medians
 from tilelab.fast import launch
 
 cp.cuda.set_allocator(None)  # a pool would round the sizes up, and hide an overrun
 cases = [
     (view, tile)
-    for tile in TUNED_TILES
+    for tile in sum(STRIP_TILES.values(), TUNED_TILES)
     for layout in launch.LAYOUTS
     for aligned in (True, False)
-    for view in views_for_tuned_kernel(tile, layout, aligned)
+    for view in views_for_wide_loads(tile, layout, aligned)
 ]
-cases += [(plain_view("PLANAR", 270, 131), tile) for tile in (1, 7, 9, 63, 65, 256)]
+cases += [(View((3, 270, 131), (1, 6 * 131, 6)), tile) for tile in (1, 7, 9, 63, 65, 256)]
 for view, tile in cases:
     medians = tile_medians(view.of(cp.asarray(view.buffer())), tile, layout="planar")
     reference.check(medians.get(), view.answer(tile))

@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fast.cases import noise, views
-from tilelab.fast import batches
+from tilelab import reference
+from tilelab.fast import batches, cpu, staging
 from tilelab.fast.footprint import footprint
 from tilelab.reference import grid_shape
 
@@ -67,6 +68,35 @@ def test_batches_keep_their_limits_and_cover_each_tile_once(mixed, tile):
             assert medians.shape == grid_shape(*planes.shape[1:], tile)
             medians += 1
     assert all((result == 1).all() for result in results)
+
+
+@settings(max_examples=200)
+@given(views(), st.integers(1, 40), st.sampled_from([500, 1 << 20]))
+def test_staging_keeps_each_pieces_gray_levels_and_stays_in_its_bytes(view, tile, share):
+    images = [planes_of(view, view.buffer()), planes_of(view, ~view.buffer())]
+    work = [(each, np.zeros(grid_shape(*view.shape[1:], tile), np.uint8), False) for each in images]
+
+    def gray(planes):
+        return reference.to_gray(planes) if len(planes) == 3 else planes[0]
+
+    for batch in batches.batches(work, tile, share, make_gray=True):
+        packed = np.full(batch.nbytes + 64, 77, np.uint8)
+        staging.pack(batch, packed, cpu.compiled().to_gray)
+        assert (packed[batch.nbytes :] == 77).all()
+        for index, planes in enumerate(batch.planes):
+            assert np.array_equal(gray(unpack(batch.footprint, packed, index)), gray(planes))
+
+
+@pytest.mark.parametrize(
+    "turn", [np.copy, np.fliplr, np.rot90, lambda i: i[..., ::-1], np.asfortranarray]
+)
+@pytest.mark.parametrize("channels", [3, 4])
+def test_pageable_colour_is_sent_as_a_third_of_its_bytes(turn, channels):
+    planes = turn(noise(64, 96, channels)[..., :3]).transpose(2, 0, 1)
+    medians = np.zeros(grid_shape(*planes.shape[1:], 32), np.uint8)
+    work = [(planes, medians, pinned) for pinned in (False, True)]
+    pageable, pinned = batches.batches(work, 32, make_gray=True)
+    assert pageable.nbytes == 64 * 96 and pinned.nbytes >= 3 * 64 * 96
 
 
 def test_the_largest_tile_fits_a_batch_with_every_gap_kept():

@@ -87,4 +87,6 @@ def test_the_whole_command_on_smaller_images(tmp_path, capsys, monkeypatch):
     assert all(row["work"] in printed for row in saved["rows"])
     assert printed.count("MISSED") == sum(row["met"] is False for row in saved["rows"])
     works = {row["work"] for row in saved["rows"]}
+    assert {"tile 32, BGR", "tile 50, RGBA", "the fastest peer", "Numba, histogram"} <= works
+    assert saved["read_gbps"] > 0 and "host read" in printed
     assert {"tile 64, planar", "step 3's two kernels", "CuPy, sort", "step 6", "pinned"} <= works

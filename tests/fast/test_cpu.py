@@ -66,6 +66,13 @@ def test_once_loaded_the_compiled_code_takes_small_images_too():
     assert choose(cpu.SMALL_CALL + 1) is choose(1) is cpu.compiled() is not cpu.NUMPY
 
 
+def test_staging_compiles_for_one_large_call_or_after_very_many():
+    assert cpu._Choice().for_staging(cpu.WORTH_COMPILING) is cpu.compiled()
+    choose, photograph = cpu._Choice(), 12_000_000
+    methods = [choose.for_staging(photograph) for _ in range(200)]
+    assert set(methods[:150]) == {cpu.NUMPY} and methods[-1] is cpu.compiled()
+
+
 @pytest.mark.parametrize(
     ("code", "environment", "cause"),
     [

@@ -4,19 +4,19 @@ import os
 import re
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from fast.cases import TUNED_TILES, View, plain_view, views_for_tuned_kernel
+from fast.cases import STRIP_TILES, TUNED_TILES, View, views_for_wide_loads
 from tilelab import kernels, reference
 from tilelab.debug import Launch, run_kernel
 from tilelab.debug.tools import find_compiler, find_sanitizer, sanitizer_command
 from tilelab.fast import launch
 from tilelab.images import PATTERNS, make_image
 
-TUNED = [(t, layout, a) for t in TUNED_TILES for layout in launch.LAYOUTS for a in (True, False)]
 HISTOGRAM, FUSED, WIDE = "beyond/histogram.cu", "median_fused.cu", "beyond/wide.cu"
 EMULATED = ["emulator", pytest.param("gpu", marks=pytest.mark.gpu)]
 # The emulator passes only arrays and numbers, so this kernel puts the Job together.
@@ -28,6 +28,14 @@ extern "C" __global__ void entry(const Byte* buffer, Byte* medians, const Job* n
     tile_medians(job);
 }
 """
+
+
+def instances(sizes):
+    """Each size with each way to read. The quick tests take a third, which has all of either."""
+    every = product(sizes, launch.LAYOUTS, (True, False))
+    return [
+        pytest.param(*each, marks=[pytest.mark.slow] * (n % 3 > 0)) for n, each in enumerate(every)
+    ]
 
 
 def require_compiler():
@@ -75,10 +83,36 @@ def test_every_architecture_gets_the_same_code():
         assert not re.search(r"__CUDA_ARCH|\basm\b", launch.program(variant))
 
 
-@pytest.mark.parametrize(("tile", "layout", "aligned"), TUNED)
+@pytest.mark.parametrize(("tile", "layout", "aligned"), instances(TUNED_TILES))
 def test_tuned_kernels_on_the_emulator(tile, layout, aligned):
-    cases = [(view, tile) for view in views_for_tuned_kernel(tile, layout, aligned)]
+    cases = [(view, tile) for view in views_for_wide_loads(tile, layout, aligned)]
     emulate(launch.tuned(tile, layout, aligned), cases)
+
+
+@pytest.mark.parametrize(("bits", "layout", "aligned"), instances(STRIP_TILES))
+def test_strip_kernels_on_the_emulator(bits, layout, aligned):
+    cases = [(v, t) for t in STRIP_TILES[bits] for v in views_for_wide_loads(t, layout, aligned)]
+    emulate(launch.strips(bits, layout, aligned), cases)
+
+
+@pytest.mark.parametrize("tile", [15, 31, 256])
+@pytest.mark.parametrize("level", [0, 3, 255])
+def test_a_flat_tile_overflows_no_counter(tile, level):
+    class Flat(View):
+        def buffer(self):
+            return np.full_like(super().buffer(), level)
+
+    variant = launch.strips(launch.counter_bits(tile), "GRAY", True)
+    emulate(variant, [(Flat((1, tile, 272), (0, 272, 1)), tile)])
+
+
+def test_every_strip_fits_its_block():
+    for tile in range(launch.NARROWEST_IN_STRIPS, 257):
+        bits, tiles = launch.counter_bits(tile), launch.strip_shape(tile)[0]
+        assert tile * tile < 1 << bits and 1 <= tiles <= 4 * launch.BLOCK // bits
+        columns = np.arange(tiles * tile)
+        assert len(columns) + 15 <= 16 * launch.BLOCK
+        assert np.array_equal(columns * ((1 << 20) // tile + 1) >> 20, columns // tile)
 
 
 @pytest.mark.parametrize(
@@ -90,9 +124,9 @@ def test_generic_kernels_on_the_emulator(variant, widths):
     for tile in widths:
         height, width = tile + 2, 2 * tile + 1
         cases += [
-            (plain_view("PLANAR", height, width), tile),
-            (plain_view("GRAY", height, width, seed=3), tile),
-            (View((3, width, height), (-1, -3, 3 * width)), tile),
+            (View((3, height, width), (2 * height * width, 2 * width, 2)), tile),
+            (View((1, height, width), (0, 3 * width, 3), seed=3), tile),
+            (View((3, width, height), (-1, -6, 6 * width)), tile),
         ]
     emulate(variant, cases)
 

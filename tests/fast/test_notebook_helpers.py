@@ -37,3 +37,5 @@ def test_a_wrong_answer_gets_no_rung():
     ladder, expected = measure_ladder(images, "one", [6]), [reference.pipeline(images[0])]
     with pytest.raises(WrongResultError):
         beyond.extend(ladder, "mine", lambda: [np.zeros_like(expected[0])], expected)
+    longer = beyond.extend(ladder, "mine", lambda: tile_medians(images, layout="planar"), expected)
+    assert longer.before(longer["mine"]) is ladder[6]

@@ -1,4 +1,4 @@
-"""tile_medians equals the reference, on the GPU and by both methods of the CPU backend."""
+"""tile_medians equals the reference, on both backends, with and without compiled host code."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,13 +14,17 @@ from tilelab.images import PATTERNS, make_image, photo
 
 
 @pytest.fixture(
-    scope="module", params=["numpy", "compiled", pytest.param("gpu", marks=pytest.mark.gpu)]
+    scope="module",
+    params=[
+        *("cpu numpy", "cpu compiled"),
+        *(pytest.param(f"gpu {method}", marks=pytest.mark.gpu) for method in ("numpy", "compiled")),
+    ],
 )
 def backend(request):
     with pytest.MonkeyPatch.context() as monkeypatch:
-        if request.param != "gpu":
-            use_on_cpu(request.param, monkeypatch)
-        yield "gpu" if request.param == "gpu" else "cpu"
+        backend, method = request.param.split()
+        use_on_cpu(method, monkeypatch)
+        yield backend
 
 
 VIEWS = {

@@ -3,20 +3,23 @@
 import threading
 import weakref
 from collections import Counter
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 
+import tilelab
 from fast.cases import answer, noise, tiles, views
-from tilelab import reference, release_buffers, tile_medians
+from tilelab import reference, release_buffers
 from tilelab.errors import TilelabError
 from tilelab.fast import batches, lane, staging, streaming
 from tilelab.fast import buffers as memory
 from tilelab.fast.footprint import Footprint
 
 pytestmark = pytest.mark.gpu
+tile_medians = partial(tilelab.tile_medians, backend="gpu")
 
 
 class Owner:
@@ -161,7 +164,7 @@ def test_running_out_of_pinned_memory_half_way(held):
     check(images)
 
 
-@pytest.mark.parametrize(("owner", "name"), [(lane.Lane, "finish"), (Footprint, "pack")])
+@pytest.mark.parametrize(("owner", "name"), [(lane.Lane, "finish"), (staging, "pack")])
 def test_the_call_after_an_interrupt_is_right(owner, name, held):
     real, calls = getattr(owner, name), iter(range(10**6))
 

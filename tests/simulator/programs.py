@@ -355,6 +355,71 @@ def threads_share_the_default_stream(cp, cupyx):
     return gate.passed
 
 
+# Graphs
+
+
+def add_one(cp, numbers):
+    cp.RawKernel(ADD, "add")((1,), (numbers.size,), (numbers, np.int32(1)))
+
+
+def error_name(call):
+    try:
+        call()
+    except RuntimeError as error:
+        return str(error).partition(":")[0]
+
+
+@gives([True, False, 0, 11, 21])
+def a_graph_runs_only_when_launched_and_reads_its_buffers_then(cp, cupyx):
+    source, result = (cupyx.zeros_pinned(4, np.int32) for _ in range(2))
+    with own_stream(cp) as stream:
+        numbers = cp.empty(4, np.int32)
+        stream.begin_capture()
+        numbers.set(source)
+        add_one(cp, numbers)
+        numbers.get(out=result, blocking=False)
+        seen = [stream.is_capturing()]
+        graph = stream.end_capture()
+    stream.synchronize()
+    seen += [stream.is_capturing(), int(result[0])]
+    for source[:] in 10, 20:
+        graph.launch(stream)
+        stream.synchronize()
+        seen.append(int(result[0]))
+    return seen
+
+
+@gives([None, [7, 7, 8, 8], "cudaErrorStreamCaptureUnjoined"])
+def a_captured_branch_must_join_again(cp, cupyx):
+    seen = []
+    for join in True, False:
+        first, second, numbers = own_stream(cp), own_stream(cp), cp.zeros(4, np.int32)
+        wait_for_gpu()
+        with first:
+            first.begin_capture()
+            numbers.fill(7)
+        with second:
+            second.wait_event(first.record())
+            add_one(cp, numbers[2:])
+        if join:
+            first.wait_event(second.record())
+            seen += [first.end_capture().launch(), numbers.get().tolist()]
+        else:
+            seen.append(error_name(first.end_capture))
+    return seen
+
+
+@gives(["cudaErrorStreamCaptureUnsupported", "cudaErrorStreamCaptureInvalidated", False])
+def waiting_spoils_a_capture(cp, cupyx):
+    (stream := own_stream(cp)).begin_capture()
+    return [error_name(stream.synchronize), error_name(stream.end_capture), stream.is_capturing()]
+
+
+@gives(["cudaErrorIllegalState", "cannot capture on the default (legacy) stream"])
+def a_capture_needs_a_beginning_and_a_stream_of_its_own(cp, cupyx):
+    return [error_name(own_stream(cp).end_capture), error_name(cp.cuda.Stream.null.begin_capture)]
+
+
 # Races, on a GPU that is too busy to forgive them
 
 

@@ -10,7 +10,8 @@ MODULES = """cupy cupy.cuda cupy.cuda.memory cupy.cuda.pinned_memory cupy.cuda.s
     cupy.cuda.device cupy.cuda.driver cupy.cuda.runtime cupy.cuda.nvtx cupyx cupyx.profiler nvtx"""
 CLASSES = """cupy.ndarray cupy.RawKernel cupy.RawModule cupy.ElementwiseKernel cupy.cuda.Stream
     cupy.cuda.Event cupy.cuda.Device cupy.cuda.Memory cupy.cuda.MemoryPointer cupy.cuda.MemoryPool
-    cupy.cuda.MemoryAsyncPool cupy.cuda.PinnedMemoryPool cupy.cuda.memory.PooledMemory"""
+    cupy.cuda.MemoryAsyncPool cupy.cuda.PinnedMemoryPool cupy.cuda.memory.PooledMemory
+    cupy.cuda.Graph"""
 
 
 def public_names(owner):

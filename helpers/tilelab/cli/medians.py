@@ -14,6 +14,7 @@ from tilelab import gpu
 from tilelab.cli._arguments import check_writable
 from tilelab.errors import TilelabError
 from tilelab.fast import choose_backend, tile_medians
+from tilelab.fast.cpu import usable_cores
 from tilelab.fast.inputs import check_tile
 from tilelab.images.batch import find_images, in_parallel
 from tilelab.images.load import MAX_MEGAPIXELS, check_options, count_pixels, read_image
@@ -100,7 +101,7 @@ def _convert_all(files: list[Path], backend: str, args: argparse.Namespace) -> i
     def cost(file: Path) -> int:
         return BYTES_PER_PIXEL * count_pixels(file)
 
-    workers = min(MAX_WORKERS, os.cpu_count() or 1)
+    workers = min(MAX_WORKERS, usable_cores())
     results = in_parallel(convert, files, cost, free_host_bytes() // 2, workers)
     written = 0
     progress = tqdm(total=len(files), unit="image", leave=False, disable=None)

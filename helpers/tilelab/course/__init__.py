@@ -1,10 +1,11 @@
 """All that a notebook needs, from one import: `from tilelab.course import start, climb, ...`."""
 
 from tilelab import compat, exercises, kernels, plots, reference, steps
+from tilelab.bench import programs
 from tilelab.bench.job import Job
 from tilelab.bench.job_sweep import JobSweep, sweep_job
 from tilelab.bench.ladder import measure_ladder, measure_workload
-from tilelab.course import beyond, primer, programs, sweeps
+from tilelab.course import beyond, primer, sweeps
 from tilelab.course.jobs import review
 from tilelab.course.ladder import climb, show_ladder
 from tilelab.course.session import load_ipython_extension, start

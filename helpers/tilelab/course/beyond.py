@@ -45,6 +45,7 @@ def extend(
     """`ladder` with a rung for `run`, which gives the medians of all the images at once.
 
     `label` names the rung, and replaces one of that name. Each run must give `expected`.
+    Its gain is over the rung before it.
     """
 
     def check(results: Sequence[np.ndarray]) -> None:
@@ -52,7 +53,8 @@ def extend(
             reference.check(result, answer, label)
 
     others = (rung for rung in ladder.rungs if rung.label != label)
-    return replace(ladder, rungs=(*others, Measurement(label, label, time_gpu(run, check))))
+    rung = Measurement(label, label, time_gpu(run, check))
+    return replace(ladder, rungs=(*others, rung), chained=True)
 
 
 def excerpt(file: str, *functions: str) -> None:

@@ -11,7 +11,11 @@ from tilelab.exercises.exercise import Exercise
 from tilelab.exercises.solved import course_folder
 
 # The part of a number before its dot names the module whose EXERCISES holds it.
-MODULES = {**{str(lesson): f"lesson{lesson}" for lesson in range(1, 7)}, "P": "primer"}
+MODULES = {
+    **{str(lesson): f"lesson{lesson}" for lesson in range(1, 7)},
+    "P": "primer",
+    "G": "graphs",
+}
 VARIABLE = "TILELAB_EXERCISES"
 
 _loaded: dict[str, Exercise] = {}

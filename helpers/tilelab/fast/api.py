@@ -1,19 +1,26 @@
 """`tile_medians`: checks its arguments, then sends each image down the path that suits it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from tilelab import gpu
-from tilelab.fast import inputs
-from tilelab.fast.cpu import batch_on_cpu, medians_on_cpu
+from tilelab.fast import cpu, inputs
+from tilelab.fast.auto import AUTO
 from tilelab.fast.launch import medians_on_device
 from tilelab.fast.streaming import PIPELINE
 
+FROM_HOST: dict[str, Callable[[list[np.ndarray], int], list[np.ndarray]]] = {
+    "auto": AUTO.medians,
+    "gpu": PIPELINE.medians,
+    "cpu": cpu.batch_on_cpu,
+}
+
 
 def choose_backend(backend: str = "auto") -> str:
-    """Which of "gpu" and "cpu" `backend` means on this machine. Raises if it can't be had."""
-    inputs.check_choice("backend", backend, ("auto", "gpu", "cpu"))
+    """Which of "gpu" and "cpu" `backend` means for large work. Raises if it can't be had."""
+    inputs.check_choice("backend", backend, tuple(FROM_HOST))
     if backend == "auto":
         return "gpu" if gpu.has_gpu() else "cpu"
     if backend == "gpu":
@@ -33,7 +40,8 @@ def tile_medians(
         images: a uint8 array of shape (H, W, 3) or (H, W), with any strides, or a list of them.
             Arrays on a GPU are taken as `cupy.asarray` takes them.
         tile: the tile width, from 1 to 256.
-        backend: "gpu", "cpu", or "auto" for the GPU where there is one.
+        backend: "gpu", "cpu", or "auto" for the GPU where there is one, unless the images are on
+            the host and the CPU should be done with them first.
         layout: "planar" if colour images are (3, H, W).
 
     Returns:
@@ -43,11 +51,13 @@ def tile_medians(
     """
     tile = inputs.check_tile(tile)
     inputs.check_choice("layout", layout, tuple(inputs.LAYOUTS))
-    compute = _on_gpu if choose_backend(backend) == "gpu" else _on_cpu
+    inputs.check_choice("backend", backend, tuple(FROM_HOST))
+    if backend == "gpu":
+        choose_backend(backend)
     if not isinstance(images, list | tuple):
-        return compute([inputs.as_planes(images, layout, "The image")], tile)[0]
+        return _medians([inputs.as_planes(images, layout, "The image")], tile, backend)[0]
     named = (inputs.as_planes(image, layout, f"images[{i}]") for i, image in enumerate(images))
-    return compute(list(named), tile)
+    return _medians(list(named), tile, backend)
 
 
 def release_buffers() -> None:
@@ -58,23 +68,17 @@ def release_buffers() -> None:
     PIPELINE.release()
 
 
-def _on_gpu(images: list[Any], tile: int) -> list[Any]:
+def _medians(images: list[Any], tile: int, backend: str) -> list[Any]:
     on_host = [image for image in images if isinstance(image, np.ndarray)]
-    streamed = iter(PIPELINE.medians(on_host, tile) if on_host else ())
+    from_device = _there_and_back if backend == "cpu" else medians_on_device
+    done = iter(FROM_HOST[backend](on_host, tile) if on_host else ())
     return [
-        next(streamed) if isinstance(image, np.ndarray) else medians_on_device(image, tile)
+        next(done) if isinstance(image, np.ndarray) else from_device(image, tile)
         for image in images
     ]
 
 
-def _on_cpu(images: list[Any], tile: int) -> list[Any]:
-    def there_and_back(image: Any) -> Any:
-        import cupy
+def _there_and_back(image: Any, tile: int) -> Any:
+    import cupy
 
-        return cupy.asarray(medians_on_cpu(image.get(), tile))
-
-    on_host = iter(batch_on_cpu([each for each in images if isinstance(each, np.ndarray)], tile))
-    return [
-        next(on_host) if isinstance(image, np.ndarray) else there_and_back(image)
-        for image in images
-    ]
+    return cupy.asarray(cpu.medians_on_cpu(image.get(), tile))

@@ -11,6 +11,7 @@ from tilelab.fast.pieces import Piece, cut, in_memory_order
 # A pageable batch is small, so that the bus can start early, but no smaller than Python can queue
 # while the last one crosses. A pinned one has no copy to wait for, so it can be larger.
 STAGED_BYTES = 8 << 20
+GRAY_BYTES = 4 << 20
 PINNED_BYTES = 32 << 20
 MOST_TILES = 2 << 20
 MOST_PIECES = 65535  # CUDA's limit on gridDim.y
@@ -25,35 +26,58 @@ class Batch:
     room: int  # for how many pieces
     planes: list[np.ndarray] = field(default_factory=list)
     medians: list[np.ndarray] = field(default_factory=list)  # where each piece's results belong
+    gray: bool = False  # whether the footprint is that of the pieces once they are made gray
 
     @property
     def nbytes(self) -> int:
         return len(self.planes) * self.footprint.nbytes
 
 
-def batches(work: Iterable[tuple[np.ndarray, np.ndarray, bool]], tile: int) -> Iterator[Batch]:
-    """Batches within the limits above, from (planes, medians, whether pinned) for each image."""
-    filling: dict[tuple[Footprint, bool], Batch] = {}
+def batches(
+    work: Iterable[tuple[np.ndarray, np.ndarray, bool]],
+    tile: int,
+    share: int = STAGED_BYTES,
+    make_gray: bool = False,
+) -> Iterator[Batch]:
+    """Batches within the limits above, from (planes, medians, whether pinned) for each image.
+
+    share: the most pixels in a pageable batch, so that each staging thread gets some.
+    make_gray: whether staging can make colour images gray.
+    """
+    filling: dict[tuple[Footprint, bool, bool], Batch] = {}
     for *image, pinned in work:
-        limit = PINNED_BYTES if pinned else STAGED_BYTES
-        for (planes, medians), found in _fitting(in_memory_order(*image), tile, limit):
-            batch = filling.get((found, pinned))
-            if batch is None:
+        piece = in_memory_order(*image)
+        gray = make_gray and not pinned and _reads_in_vectors(piece[0])
+        limit = min(GRAY_BYTES, share) if gray else min(STAGED_BYTES, share * len(piece[0]))
+        limit = PINNED_BYTES if pinned else limit
+        for (planes, medians), found in _fitting(piece, tile, limit, gray):
+            key = found, pinned, gray
+            if (batch := filling.get(key)) is None:
                 room = min(limit // found.nbytes, MOST_TILES // medians.size, MOST_PIECES)
-                batch = filling[found, pinned] = Batch(found, pinned, room)
+                batch = filling[key] = Batch(found, pinned, max(room, 1), gray=gray)
             batch.planes.append(planes)
             batch.medians.append(medians)
             if len(batch.planes) == batch.room:
-                yield filling.pop((found, pinned))
+                yield filling.pop(key)
     yield from filling.values()
 
 
-def _fitting(piece: Piece, tile: int, limit: int) -> Iterator[tuple[Piece, Footprint]]:
+def _reads_in_vectors(planes: np.ndarray) -> bool:
+    """Whether it is in colour, and in a layout that the compiled code makes gray quickly."""
+    apart, _, step = map(abs, planes.strides)
+    return len(planes) == 3 and (step == 1 or (apart == 1 and step in (3, 4)))
+
+
+def _fitting(piece: Piece, tile: int, limit: int, gray: bool) -> Iterator[tuple[Piece, Footprint]]:
     planes, medians = piece
-    found = footprint(planes.shape, planes.strides)
-    most_tiles = min(medians.size * limit // found.nbytes, MOST_TILES)
+    if gray:  # a mirrored view stays mirrored, so that it is read forwards
+        _, height, width = planes.shape
+        found = footprint((1, height, width), (0, width, 1 if planes.strides[2] > 0 else -1))
+    else:
+        found = footprint(planes.shape, planes.strides)
+    most_tiles = min(max(medians.size * limit // found.nbytes, 1), MOST_TILES)
     if most_tiles >= medians.size:
         yield piece, found
     else:  # that assumed tiles of average size, so a part may need cutting again
         for part in cut(planes, medians, tile, most_tiles):
-            yield from _fitting(part, tile, limit)
+            yield from _fitting(part, tile, limit, gray)

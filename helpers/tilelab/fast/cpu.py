@@ -18,13 +18,17 @@ from tilelab.reference import grid_shape
 MAX_THREADS = 16
 # Loading Numba takes about as long as NumPy does for this many pixels, on one core.
 WORTH_COMPILING = 50_000_000
+WORTH_FOR_STAGING = 2_000_000_000
 SMALL_CALL = 1_000_000  # pixels; such a call is never the one that waits for the compiler
+
+ToGray = Callable[[np.ndarray, np.ndarray, int], None]
 
 
 class Method(NamedTuple):
     fill: Callable[[np.ndarray, np.ndarray], None]  # for planes whose tiles are of one size
     strip_pixels: int
     thread_pixels: int  # the least work for each thread
+    to_gray: ToGray | None = None  # if making gray is quicker than copying the colours
 
 
 # NumPy's temporaries take 8 bytes a pixel: each strip's fit the cache, and all fit in the images.
@@ -44,24 +48,35 @@ def compiled() -> Method:
             stacklevel=1,
         )
         return NUMPY
-    return Method(cpu_numba.fill, 1 << 20, 1 << 20)
+    return Method(cpu_numba.fill, 1 << 20, 1 << 20, cpu_numba.to_gray)
 
 
 class _Choice:
     """NumPy, until this process has had enough work to repay loading the compiled code."""
 
     def __init__(self) -> None:
-        self._pixels = 0
-        self._method = NUMPY
+        self.pixels = self.staged = 0
+        self.method = NUMPY
 
     def __call__(self, pixels: int) -> Method:
-        self._pixels += pixels
-        if self._pixels >= WORTH_COMPILING and pixels > SMALL_CALL:
-            self._method = compiled()
-        return self._method
+        self.pixels += pixels
+        if self.pixels >= WORTH_COMPILING and pixels > SMALL_CALL:
+            self.method = compiled()
+        return self.method
+
+    def for_staging(self, pixels: int) -> Method:
+        """Staging gains less from compiled code, so it takes one large call or very many."""
+        self.staged += pixels
+        if pixels >= WORTH_COMPILING or (self.staged >= WORTH_FOR_STAGING and pixels > SMALL_CALL):
+            self.method = compiled()
+        return self.method
 
 
-_choose = _Choice()
+choice = _Choice()
+
+
+def pixels_in(images: Sequence[np.ndarray]) -> int:
+    return sum(image.shape[1] * image.shape[2] for image in images)
 
 
 def usable_cores() -> int:
@@ -80,8 +95,8 @@ def batch_on_cpu(
 ) -> list[np.ndarray]:
     """The tile medians of (1 or 3, H, W) images, by `method` or else by the one that suits."""
     results = [np.empty(grid_shape(i.shape[1], i.shape[2], tile), np.uint8) for i in images]
-    pixels = sum(image.shape[1] * image.shape[2] for image in images)
-    fill, strip_pixels, thread_pixels = method or _choose(pixels)
+    pixels = pixels_in(images)
+    fill, strip_pixels, thread_pixels, _ = method or choice(pixels)
     strips: deque[Piece] = deque()
     for piece in zip(images, results, strict=True):
         strips += _strips(piece, tile, strip_pixels)

@@ -1,4 +1,4 @@
-"""Tile medians on one CPU core, compiled by Numba. Importing this compiles it, or reads the cache.
+"""Gray and tile medians on one CPU core. Importing this has Numba compile them, or read its cache.
 
 A row of tiles is made gray into a buffer that stays in the cache. Each median is then found a bit
 at a time, as the highest level with at most half of the tile's pixels below it, because a CPU
@@ -62,10 +62,11 @@ def _lanes_below(builder: Any, first: Any, vectors: Any, trials: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def _gray_vector(
-    _: Any, gray: Any, to: Any, planes: Any, starts: Any, weights: Any, step: Any
+    _: Any, gray: Any, to: Any, planes: Any, starts: Any, weights: Any, black: Any, step: Any
 ) -> _Intrinsic:
-    """Put VECTOR levels at `gray[to:]`. `weights` are those of the first and the third channel.
+    """Put VECTOR levels, counted from `black`, at `gray[to:]`.
 
+    `weights` are those of the first and the third channel.
     With a `step` of 1 each channel has its own start. With 3 or 4 they follow the first one.
     """
 
@@ -92,7 +93,7 @@ def _gray_vector(
         # ONE * second, and each other weight times its channel's difference from the second.
         # The weights' low bytes go first and then their high ones, so that sums fit 16 bits.
         low = b.mul(second, words(256))
-        high = b.add(b.mul(second, words(255)), words(128 + 256 * BLACK))
+        high = b.add(b.mul(second, words(255)), words(128 + 256 * black.literal_value))
         for channel, weight in zip((first, third), cgutils.unpack_tuple(b, values[4]), strict=True):
             difference = b.sub(channel, second)
             parts = b.and_(weight, weight.type(255)), b.lshr(weight, weight.type(8))
@@ -103,7 +104,7 @@ def _gray_vector(
         target = _vector_at(context, b, gray, values[0], values[1], VECTOR)
         b.store(b.trunc(levels, ir.VectorType(_I8, VECTOR)), target, align=1)
 
-    return types.void(gray, types.intp, planes, starts, weights, step), generate
+    return types.void(gray, types.intp, planes, starts, weights, black, step), generate
 
 
 @intrinsic
@@ -149,7 +150,9 @@ def _lane_medians(_: Any, found: Any, to: Any, levels: Any, vectors: Any) -> _In
 
 
 @njit(inline="always")
-def _make_gray(planes: np.ndarray, top: int, height: int, gray: np.ndarray, pitch: int) -> None:
+def _make_gray(
+    planes: np.ndarray, top: int, height: int, gray: np.ndarray, pitch: int, black: int
+) -> None:
     """Rows `top` to `top + height` of `planes`, into rows of `gray` that are `pitch` apart."""
     channels, _, width = planes.shape
     apart, row_step, step = planes.strides
@@ -171,15 +174,15 @@ def _make_gray(planes: np.ndarray, top: int, height: int, gray: np.ndarray, pitc
             first = lowest + (top + y) * row_step + x * step
             starts = first, first + apart, first + 2 * apart
             if step == 1:
-                _gray_vector(gray, y * pitch + x, planes, starts, weights, 1)
+                _gray_vector(gray, y * pitch + x, planes, starts, weights, black, 1)
             elif step == 3:
-                _gray_vector(gray, y * pitch + x, planes, starts, weights, 3)
+                _gray_vector(gray, y * pitch + x, planes, starts, weights, black, 3)
             else:
-                _gray_vector(gray, y * pitch + x, planes, starts, weights, 4)
+                _gray_vector(gray, y * pitch + x, planes, starts, weights, black, 4)
         for x in range(in_vectors, width):
             total = RED * planes[0, top + y, x] + GREEN * planes[green, top + y, x]
             total += BLUE * planes[blue, top + y, x] + ONE // 2
-            gray[y * pitch + x] = (total >> 16) + BLACK
+            gray[y * pitch + x] = (total >> 16) + black
 
 
 @njit(inline="always")
@@ -240,7 +243,7 @@ def _fill(planes: np.ndarray, medians: np.ndarray) -> None:
     work = np.empty(max(GROUP_BYTES, height * width) + 2 * WIDE, np.int8)
     found = np.empty(columns + WIDE, np.int8)
     for row in range(rows):
-        _make_gray(planes, row * height, height, gray, pitch)
+        _make_gray(planes, row * height, height, gray, pitch, BLACK)
         if height * width <= MOST_IN_A_BYTE:
             _small_tiles(gray, pitch, (columns, height, width), work, found)
         else:
@@ -249,9 +252,19 @@ def _fill(planes: np.ndarray, medians: np.ndarray) -> None:
             medians[row, np.uintp(column)] = found[np.uintp(column)] - BLACK
 
 
-# One signature takes every layout, so there is one compilation.
-_SIGNATURE = types.void(types.Array(types.uint8, 3, "A", readonly=True), types.uint8[:, :])
-try:
-    fill = njit(_SIGNATURE, nogil=True, cache=True)(_fill)
-except (RuntimeError, OSError):  # no folder can take the cache
-    fill = njit(_SIGNATURE, nogil=True)(_fill)
+def _to_gray(planes: np.ndarray, buffer: np.ndarray, start: int) -> None:
+    """The gray image of `planes`, row after row, into `buffer` from `start` on."""
+    _make_gray(planes, 0, planes.shape[1], buffer[start:], planes.shape[2], 0)
+
+
+def _compile(function: Callable[..., None], *others: Any) -> Callable[..., None]:
+    """One signature takes every layout of the planes, so there is one compilation."""
+    signature = types.void(types.Array(types.uint8, 3, "A", readonly=True), *others)
+    try:
+        return njit(signature, nogil=True, cache=True)(function)
+    except (RuntimeError, OSError):  # no folder can take the cache
+        return njit(signature, nogil=True)(function)
+
+
+fill = _compile(_fill, types.uint8[:, :])
+to_gray = _compile(_to_gray, types.uint8[::1], types.intp)

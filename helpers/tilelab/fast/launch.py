@@ -1,6 +1,8 @@
 """Choosing, compiling and launching the kernel for pixels that are already on the GPU."""
 
 from functools import cache
+from itertools import product
+from math import gcd
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +18,13 @@ PATCH_ROWS = {8: 4, 16: 4, 32: 4, 64: 8}
 # Asking for only four blocks on an SM lets the compiler spend 128 registers a thread, and so start
 # all of a patch's loads before it uses the first. That beats having twice as many threads.
 TUNED_BLOCKS_PER_SM = 4
-LAYOUTS = ("GRAY", "PLANAR", "INTERLEAVED")
+LAYOUTS = ("GRAY", "PLANAR", "INTERLEAVED", "PADDED")
+# For each size of counter in strips.cu, the rows that a thread reads at once.
+STRIP_ROWS = {8: 2, 16: 2, 32: 2}
+STRIP_BLOCKS_PER_SM = 4
+STRIP_VECTORS = 32  # of 16 pixels, across a strip at most
+STRIP_PIXELS = 1 << 15  # for a block, unless one tile has more
+NARROWEST_IN_STRIPS = 8
 
 
 class Job(NamedTuple):
@@ -35,6 +43,8 @@ class Job(NamedTuple):
     tile_rows: int
     tile_columns: int
     transposed: int = 0
+    strip_tiles: int = 0
+    strips_per_block: int = 0
 
 
 class Variant(NamedTuple):
@@ -42,7 +52,7 @@ class Variant(NamedTuple):
 
     file: str
     name: str
-    tiles_per_block: int
+    tiles_per_block: int  # 0 where the job's `strip_tiles` says
     launch_bounds: str = "BLOCK"
 
 
@@ -61,27 +71,68 @@ def tuned(tile: int, layout: str, aligned: bool) -> Variant:
     return Variant("tuned.cu", name, BLOCK // threads_per_tile, f"BLOCK, {TUNED_BLOCKS_PER_SM}")
 
 
+@cache
+def strips(bits: int, layout: str, aligned: bool) -> Variant:
+    name = f"median_by_strips<{bits}, {STRIP_ROWS[bits]}, {layout}, {str(aligned).lower()}>"
+    return Variant("strips.cu", name, 0, f"BLOCK, {STRIP_BLOCKS_PER_SM}")
+
+
+def counter_bits(tile: int) -> int:
+    """Eight bits can count a tile of 15x15. From 32x32, unpacked counters are quicker."""
+    return 8 if tile < 16 else 16 if tile < 32 else 32
+
+
+@cache
+def strip_shape(tile: int) -> tuple[int, int]:
+    """How many tiles a block of strips.cu takes across and down: none, if they are too small."""
+    if tile < NARROWEST_IN_STRIPS:
+        return 0, 0
+    early = 16 - gcd(tile, 16)  # pixels by which an aligned load can start before a tile
+    wanted = max(STRIP_PIXELS // tile**2, 1)
+    across = min(4 * BLOCK // counter_bits(tile), (16 * STRIP_VECTORS - early) // tile, wanted)
+    return across, wanted // across
+
+
 def all_variants() -> list[Variant]:
     """Every instance that `choose` can return."""
-    return [SMALL, MEDIUM, LARGE] + [
-        tuned(tile, layout, aligned)
-        for tile in PATCH_ROWS
-        for layout in LAYOUTS
-        for aligned in (True, False)
+    readers = list(product(LAYOUTS, (True, False)))
+    return [
+        *(SMALL, MEDIUM, LARGE),
+        *(tuned(tile, *reader) for tile in PATCH_ROWS for reader in readers),
+        *(strips(bits, *reader) for bits in STRIP_ROWS for reader in readers),
     ]
 
 
+def _layout(job: Job) -> str | None:
+    """Which of LAYOUTS the rows have, in either direction, if wide loads can read them."""
+    step = abs(job.pixel_stride)
+    if step == 1:
+        return "GRAY" if job.channels == 1 else "PLANAR"
+    if job.channels == 3 and abs(job.channel_stride) == 1:
+        return {3: "INTERLEAVED", 4: "PADDED"}.get(step)
+    return None
+
+
+def _is_aligned(job: Job, layout: str, vector: int) -> bool:
+    """Whether each run of `vector` pixels, counted from the left, starts at a multiple of that."""
+    lowest, strides = job.pixels, job.row_stride | job.image_stride
+    if job.pixel_stride < 0:
+        lowest += (job.width - 1) * job.pixel_stride
+        strides |= job.width
+    if layout == "PLANAR":
+        strides |= job.channel_stride
+    elif layout != "GRAY" and job.channel_stride < 0:
+        lowest -= 2
+    return (lowest | strides) % vector == 0
+
+
 def choose(job: Job) -> Variant:
-    """A tuned kernel for a common width and rows without gaps; else a generic one."""
-    if job.tile in PATCH_ROWS:
-        offsets = job.pixels | job.row_stride | job.image_stride
-        vector = min(job.tile, 16)
-        if job.pixel_stride == 1 and job.channels == 1:
-            return tuned(job.tile, "GRAY", offsets % vector == 0)
-        if job.pixel_stride == 1:
-            return tuned(job.tile, "PLANAR", (offsets | job.channel_stride) % vector == 0)
-        if (job.channels, job.channel_stride, job.pixel_stride) == (3, 1, 3):
-            return tuned(job.tile, "INTERLEAVED", offsets % vector == 0)
+    """The fastest kernel that can take the job's tile width and strides."""
+    if layout := _layout(job):
+        if job.tile in PATCH_ROWS:
+            return tuned(job.tile, layout, _is_aligned(job, layout, min(job.tile, 16)))
+        if job.strip_tiles:
+            return strips(counter_bits(job.tile), layout, _is_aligned(job, layout, 16))
     return SMALL if job.tile < 8 else MEDIUM if job.tile <= 64 else LARGE
 
 
@@ -103,7 +154,7 @@ def describe(
     return Job(
         *(pixels, medians, channels, height, width),
         *(channel_stride, row_stride, pixel_stride, image_stride),
-        *(tile, *grid_shape(height, width, tile), transposed),
+        *(tile, *grid_shape(height, width, tile), transposed, *strip_shape(tile)),
     )
 
 
@@ -138,6 +189,8 @@ def compiled(variant: Variant) -> Any:
 
 def blocks(job: Job, variant: Variant) -> int:
     """How many blocks one image takes."""
+    if not variant.tiles_per_block:
+        return -(-job.tile_rows // job.strips_per_block) * -(-job.tile_columns // job.strip_tiles)
     return -(-job.tile_rows * job.tile_columns // variant.tiles_per_block)
 
 

@@ -1,6 +1,7 @@
 """Copying pageable batches into reused pinned buffers, on several threads, ahead of the bus.
 
 One core copies at a fraction of the bus's speed, which is what makes a pageable upload slow.
+Making gray on the way leaves a third of the bytes to write, and to send.
 """
 
 from collections import deque
@@ -11,10 +12,11 @@ import numpy as np
 
 from tilelab.fast import batches, buffers
 from tilelab.fast.batches import Batch
-from tilelab.fast.cpu import usable_cores
+from tilelab.fast.cpu import ToGray, usable_cores
 
-MAX_THREADS = 8  # enough to outrun the bus; more only fight over the GIL
-WORTH_A_THREAD = 1 << 19  # bytes; fewer are copied before another thread would have woken
+MAX_THREADS = 16
+SMALLEST_SHARE = 1 << 19  # pixels; a smaller batch takes longer to queue than to stage
+WORTH_A_THREAD = 1 << 18  # bytes; fewer are copied before another thread would have woken
 
 Staged = tuple[Batch, np.ndarray | None]  # with its packed copy, unless it was pinned already
 
@@ -25,7 +27,11 @@ class Stager:
         self._threads = ThreadPoolExecutor(self._ahead, "tile_medians")
         self._idle: list[np.ndarray] = []
 
-    def stage(self, todo: Iterable[Batch]) -> Iterator[Staged]:
+    def share(self, pixels: int) -> int:
+        """How many of a call's `pixels` to put in a batch, so that all the threads have work."""
+        return max(pixels // self._ahead, SMALLEST_SHARE)
+
+    def stage(self, todo: Iterable[Batch], to_gray: ToGray | None = None) -> Iterator[Staged]:
         """Each batch, ready to upload. Hand its buffer to `recycle` once it has been."""
         waiting: deque[tuple[Staged, Future[None]]] = deque()
         for batch in todo:
@@ -34,10 +40,10 @@ class Stager:
                 continue
             buffer = self._idle.pop() if self._idle else buffers.pinned_buffer(batches.STAGED_BYTES)
             if batch.nbytes < WORTH_A_THREAD:
-                batch.footprint.pack(batch.planes, buffer)
+                pack(batch, buffer, to_gray)
                 yield batch, buffer
                 continue
-            copy = self._threads.submit(batch.footprint.pack, batch.planes, buffer)
+            copy = self._threads.submit(pack, batch, buffer, to_gray)
             waiting.append(((batch, buffer), copy))
             if len(waiting) > self._ahead:
                 yield _oldest(waiting)
@@ -50,6 +56,15 @@ class Stager:
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
         self._idle.clear()
+
+
+def pack(batch: Batch, buffer: np.ndarray, to_gray: ToGray | None) -> None:
+    if not (batch.gray and to_gray):
+        batch.footprint.pack(batch.planes, buffer)
+        return
+    for index, planes in enumerate(batch.planes):
+        forwards = planes if planes.strides[2] > 0 else planes[..., ::-1]
+        to_gray(forwards, buffer, index * batch.footprint.nbytes)
 
 
 def _oldest(waiting: deque[tuple[Staged, Future[None]]]) -> Staged:

@@ -10,6 +10,7 @@ from itertools import cycle
 
 import numpy as np
 
+from tilelab.fast import cpu
 from tilelab.fast.batches import batches
 from tilelab.fast.footprint import footprint
 from tilelab.fast.lane import Lane
@@ -56,9 +57,15 @@ class Pipeline:
             if (buffer := lane.finish()) is not None:
                 stager.recycle(buffer)
 
-        work = zip(images, results, [_can_send_directly(image) for image in images], strict=True)
+        pinned = [_can_send_directly(image) for image in images]
+        pageable = cpu.pixels_in(
+            [each for each, skip in zip(images, pinned, strict=True) if not skip]
+        )
+        to_gray = cpu.choice.for_staging(pageable).to_gray
+        work = zip(images, results, pinned, strict=True)
+        todo = batches(work, tile, stager.share(pageable), make_gray=bool(to_gray))
         turns = cycle(lanes)
-        for batch, staged in stager.stage(batches(work, tile)):
+        for batch, staged in stager.stage(todo, to_gray):
             lane = next(turns)
             finish(lane)
             lane.start(batch, staged, tile)

@@ -182,7 +182,7 @@ def _slow_launches(timeline: Timeline) -> Finding | None:
         f"of its {len(queued):,} kernels and copies took only "
         f"{time_text(median(work.ms for _, work in queued))}.",
         ms,
-        "Do more in each call: batch small inputs, and fuse kernels.",
+        "Do more in each call: batch small inputs, fuse kernels, or replay a CUDA graph.",
     )
 
 

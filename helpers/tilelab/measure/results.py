@@ -66,6 +66,7 @@ class Ladder:
     nbytes: int = 0
     sources: dict[str, str] = field(default_factory=dict)  # digests of the code measured
     note: str = ""  # set when the ladder is shown from a recording
+    chained: bool = False  # whether every rung builds on the one above it; not saved
 
     @property
     def steps(self) -> list[Measurement]:
@@ -84,12 +85,12 @@ class Ladder:
 
     def before(self, rung: Measurement) -> Measurement | None:
         """The step that `rung` builds on. Among a job's own versions, that is the last one."""
-        steps = self.steps or list(self.rungs)
+        steps = self.steps if self.steps and not self.chained else list(self.rungs)
         return steps[steps.index(rung) - 1] if rung in steps[1:] else None
 
     def to_dict(self) -> dict[str, Any]:
         body = asdict(self)
-        del body["note"]
+        del body["note"], body["chained"]
         for rung in body["rungs"]:
             del rung["timeline"]
         return body

@@ -2,16 +2,22 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from warnings import warn
 
 import cupy as cp
 import numpy as np
 
 from tilelab import reference, steps
+from tilelab.bench import programs
+from tilelab.bench.medians.host import time_on_host, time_read
 from tilelab.bench.medians.report import Ceilings, Comparison
+from tilelab.errors import ToolUnavailableError
 from tilelab.fast.api import release_buffers, tile_medians
 from tilelab.fast.buffers import pinned_buffer
 from tilelab.images import make_image
-from tilelab.measure.timing import Timing, time_gpu
+from tilelab.measure.timing import Quartiles, Timing, time_gpu
+from tilelab.measure.workload import Workload
 
 Arrays = list[np.ndarray]
 
@@ -19,6 +25,7 @@ Arrays = list[np.ndarray]
 def rows(ceilings: Ceilings, side: int) -> Iterator[Comparison]:
     yield from _large(ceilings, side)
     yield from _small(ceilings)
+    yield from _auto()
 
 
 def _make(count: int, side: int) -> tuple[Arrays, Arrays]:
@@ -51,15 +58,19 @@ def _floor_ms(ceilings: Ceilings, images: Arrays) -> float:
 def _large(ceilings: Ceilings, side: int) -> Iterator[Comparison]:
     section = f"From the host: three images of {side}x{side}"
     images, expected = _make(3, side)
-    floor_ms = _floor_ms(ceilings, images)
-    step_6 = steps.measure(6, images, expected=expected).timing
+    bus_ms = _floor_ms(ceilings, images)
+    read = time_read(images)
+    yield Comparison(
+        section, "one read, by all cores", read, read.ms / bus_ms, "x", "the bus floor"
+    )
     times = {}
-    for kind, inputs, most in ("pinned", list(map(_pin, images)), 1.06), ("pageable", images, 1.5):
+    for kind, inputs, floor_ms, floor, most in (
+        ("pinned", list(map(_pin, images)), bus_ms, "the bus floor", 1.06),
+        ("pageable", images, max(bus_ms, read.ms), "the larger floor", 1.5),
+    ):
         release_buffers()
         three = times[kind] = _time(inputs, expected)
-        yield Comparison(
-            section, kind, three, three.ms / floor_ms, "x", "the bus floor", ("at most", most)
-        )
+        yield Comparison(section, kind, three, three.ms / floor_ms, "x", floor, ("at most", most))
 
         free = cp.cuda.runtime.memGetInfo()[0]
         thirty = _time(inputs * 10, expected * 10)
@@ -69,13 +80,56 @@ def _large(ceilings: Ceilings, side: int) -> Iterator[Comparison]:
             section, work, thirty, thirty.ms / three.ms, "x", "the time", ("at most", 11)
         )
         yield Comparison(section, work, None, growth, "MiB", "more GPU memory", ("at most", 0))
+    del inputs
+    step_6 = steps.measure(6, images, expected=expected).timing
     yield Comparison(
         section, "step 6", step_6, step_6.ms / times["pinned"].ms, "x", "pinned", ("over", 1)
     )
+    if cpp := _cpp(side):
+        yield Comparison(section, "pipeline.cu", cpp, cpp.ms / times["pinned"].ms, "x", "pinned")
+        ratio = step_6.ms / cpp.ms
+        yield Comparison(section, "step 6", step_6, ratio, "x", "pipeline.cu", ("at most", 1.03))
     cpu = _time(images, expected, "cpu")
     yield Comparison(
         section, "the CPU backend", cpu, cpu.ms / times["pageable"].ms, "x", "pageable"
     )
+    yield Comparison(
+        section, "the CPU backend", cpu, cpu.ms / read.ms, "x", "the read", ("at most", 1.3)
+    )
+    with suppress(ImportError):  # without Numba, the CPU backend has just said so
+        from tilelab.bench.medians.on_cpu import histogram
+
+        rival = time_on_host(lambda: [histogram(image) for image in images], expected)
+        ratio = rival.ms / times["pageable"].ms
+        yield Comparison(section, "Numba, histogram", rival, ratio, "x", "pageable")
+
+
+def _cpp(side: int) -> Quartiles | None:
+    """It makes, checks and times its own images."""
+    try:
+        return programs.timing("pipeline.cu", Workload(tiles=side // 32, images=3))
+    except ToolUnavailableError as error:
+        warn(f"pipeline.cu is left out. {error}", stacklevel=1)
+        return None
+
+
+def _auto() -> Iterator[Comparison]:
+    section = 'From the host: one pageable image, with backend="auto"'
+    for side in 64, 256, 512, 1024, 2048, 4096:
+        images, expected = _make(1, side)
+        times = {backend: _time(images, expected, backend) for backend in ("cpu", "gpu", "auto")}
+        auto = times.pop("auto")
+        best = min(times, key=lambda backend: times[backend].ms)
+        ratio = auto.ms / times[best].ms
+        yield Comparison(
+            section,
+            f"{side}x{side}",
+            auto,
+            ratio,
+            "x",
+            f"the {best.upper()} backend",
+            ("at most", 1.5),
+        )
 
 
 def _small(ceilings: Ceilings) -> Iterator[Comparison]:

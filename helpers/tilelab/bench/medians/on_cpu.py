@@ -1,16 +1,15 @@
 """The CPU backend, against one read of the images and against a histogram compiled by Numba."""
 
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from statistics import median
 
 import numba
 import numpy as np
 from llvmlite.binding import get_host_cpu_name
 
 from tilelab import reference
+from tilelab.bench.medians.host import Arrays, time_on_host, time_read
 from tilelab.bench.medians.report import Comparison
 from tilelab.fast import cpu, tile_medians
 from tilelab.images import make_image
@@ -19,11 +18,10 @@ from tilelab.measure.timing import Timing
 
 IMAGES = 3
 OTHER_TILES = (5, 8, 16, 50, 128, 256)
-Arrays = Sequence[np.ndarray]
 
 
 @numba.njit(parallel=True)
-def _histogram(planes: np.ndarray) -> np.ndarray:
+def histogram(planes: np.ndarray) -> np.ndarray:
     """The rival in "Beyond the post", for sides that are multiples of 32."""
     rows, columns = planes.shape[1] // 32, planes.shape[2] // 32
     medians = np.empty((rows, columns), np.uint8)
@@ -43,28 +41,6 @@ def _histogram(planes: np.ndarray) -> np.ndarray:
     return medians
 
 
-def time_on_host(run: Callable[[], Arrays], expected: Arrays, budget_s: float = 1) -> Timing:
-    """After a warm-up, 3 to 21 runs by the host's clock. Each must give `expected`."""
-    samples: list[float] = []
-    while len(samples) < 4 or (len(samples) < 22 and sum(samples[1:]) < budget_s * 1000):
-        began = time.perf_counter()
-        results = run()
-        samples.append((time.perf_counter() - began) * 1000)
-        for result, answer in zip(results, expected, strict=True):
-            reference.check(result, answer)
-            np.invert(result, result)  # NumPy hands this memory out again: leave no answer in it
-    return Timing(tuple(samples[1:]), median(samples[1:]))
-
-
-def _read(images: Arrays) -> Timing:
-    """The ceiling: each core takes the maximum of its share, which NumPy does at memory's speed."""
-    cores = cpu.usable_cores()
-    shares = [share for image in images for share in np.array_split(image.ravel(), cores)]
-    highest = np.array([share.max() for share in shares])
-    with ThreadPoolExecutor(cores) as threads:
-        return time_on_host(lambda: [np.array(list(threads.map(np.max, shares)))], [highest])
-
-
 def _interleaved(planes: np.ndarray, channels: Sequence[int]) -> np.ndarray:
     return np.stack([planes[channel] for channel in channels], axis=-1)
 
@@ -77,7 +53,7 @@ def rows(side: int) -> Iterator[Comparison]:
         f"Numba {numba.__version__}): three images of {side}x{side}"
     )
     images = [make_image("random", side, side, seed) for seed in range(IMAGES)]
-    read = _read(images)
+    read = time_read(images)
     speed = sum(image.nbytes for image in images) / read.ms / 1e6
     yield Comparison(section, "one read, by all cores", read, speed, "GB/s", "from memory")
 
@@ -109,7 +85,7 @@ def rows(side: int) -> Iterator[Comparison]:
     # Last, because Numba's threads stay busy for a while after their work.
     rivals = {
         "NumPy, on all cores": lambda: cpu.batch_on_cpu(images, 32, cpu.NUMPY),
-        "Numba, histogram": lambda: [_histogram(image) for image in images],
+        "Numba, histogram": lambda: [histogram(image) for image in images],
     }
     for name, run in rivals.items():
         timing = time_on_host(run, expected)

@@ -8,13 +8,18 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from tilelab.bench.medians.host import time_read
 from tilelab.files import save_json
-from tilelab.measure.ceilings import device_copy_gbps, pinned_upload_gbps
+from tilelab.measure.ceilings import device_copy_gbps, gbps, pinned_upload_gbps
 from tilelab.measure.machine import Machine, this_machine
+from tilelab.measure.memory import require_host_memory
 from tilelab.measure.results import Measurement
 from tilelab.measure.timing import time_text
 
 VERSION = 1
+READ_BYTES = 576_000_000  # as the post's images
 _RELATIONS = {"at least": operator.ge, "at most": operator.le, "over": operator.gt}
 
 
@@ -23,6 +28,7 @@ class Ceilings:
     machine: Machine
     copy_gbps: float  # within GPU memory, counting bytes read plus written
     upload_gbps: float  # from pinned memory
+    read_gbps: float | None = None  # of host memory, by all cores
 
     def __str__(self) -> str:
         machine = self.machine
@@ -30,11 +36,13 @@ class Ceilings:
             f"{machine.gpu} (sm_{machine.architecture}), {machine.cpus} CPUs, CuPy {machine.cupy}, "
             f"{machine.date}\nDevice copy {self.copy_gbps:,.0f} GB/s (read plus written), "
             f"pinned upload {self.upload_gbps:.1f} GB/s"
-        )
+        ) + (f", host read {self.read_gbps:.1f} GB/s" if self.read_gbps else "")
 
 
 def measure_ceilings() -> Ceilings:
-    return Ceilings(this_machine(), device_copy_gbps(), pinned_upload_gbps())
+    on_gpu = this_machine(), device_copy_gbps(), pinned_upload_gbps()
+    require_host_memory(READ_BYTES, "The benchmark")
+    return Ceilings(*on_gpu, gbps(READ_BYTES, time_read([np.full(READ_BYTES, 90, np.uint8)]).ms))
 
 
 class Comparison:
@@ -90,6 +98,11 @@ def save(path: str | Path, ceilings: Ceilings | None, rows: Sequence[Comparison]
         return {name: getattr(row, name) for name in fields} | times
 
     host = Machine("", date.today().isoformat(), cpus=os.cpu_count() or 1)
-    without_gpu = {"machine": asdict(host), "copy_gbps": None, "upload_gbps": None}
+    without_gpu = {
+        "machine": asdict(host),
+        "copy_gbps": None,
+        "upload_gbps": None,
+        "read_gbps": None,
+    }
     head = asdict(ceilings) if ceilings else without_gpu
     save_json(path, "bench", VERSION, head | {"rows": list(map(stored, rows))})

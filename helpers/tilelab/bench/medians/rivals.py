@@ -15,6 +15,7 @@ from tilelab.steps.s3_cub import to_gray
 
 TILE = 32
 RANK = TILE * TILE // 2
+COMPILED = "torch.compile, bisection"
 
 Method = Callable[[Any], Any]
 
@@ -129,7 +130,22 @@ def torch_methods() -> dict[str, Method]:
         counts = first.new_zeros(first.numel() * 256).index_add_(0, bins, one.expand(len(bins)))
         return _search(torch, counts.cumsum(0, dtype=torch.int32), first).to(torch.uint8)
 
+    def plain_bisection(planes: Any) -> Any:
+        red, green, blue = planes.to(torch.int32)
+        levels = (19595 * red + 38470 * green + 7471 * blue + 32768) >> 16
+        rows, columns = levels.shape[0] // TILE, levels.shape[1] // TILE
+        pixels = levels.view(rows, TILE, columns, TILE).transpose(1, 2).reshape(rows, columns, -1)
+        median = torch.zeros_like(pixels[..., 0])
+        for bit in reversed(range(8)):
+            trial = median | 1 << bit
+            below = (pixels < trial[..., None]).sum(-1, dtype=torch.int32)
+            median = torch.where(below <= RANK, trial, median)
+        return median.to(torch.uint8)
+
+    compiled = torch.compile(plain_bisection, dynamic=False)
+
     return {
+        COMPILED: lambda planes: compiled(torch.from_dlpack(planes)),
         "PyTorch, kthvalue": lambda planes: tiles(planes).kthvalue(RANK + 1).values,
         "PyTorch, histogram": histogram,
         "PyTorch, bisection": lambda planes: _bisect(torch, tiles(planes)),

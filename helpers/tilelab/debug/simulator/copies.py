@@ -1,9 +1,11 @@
 """Copies to, from and on the GPU, and what each makes the host wait for."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from tilelab.debug.simulator import capture
 from tilelab.debug.simulator.device import Queue, Work, device
 from tilelab.debug.simulator.races import Region, blocks, gpu_access
 from tilelab.debug.simulator.report import PAGEABLE_WAIT, REFILL, Problem
@@ -49,7 +51,10 @@ def _note_pageable_wait(work: Work, ahead: list[Work]) -> None:
 
 def upload(target: Region, source: np.ndarray, queue: Queue, staged: bool = False) -> None:
     """`staged` is for `cp.asarray`, which first copies a pageable array to a pinned one."""
-    pinned = blocks.pinned_region(source)
+    if not (pinned := blocks.pinned_region(source)):
+        capture.not_simulated(queue, "Uploading pageable memory")
+    if capture.recorded(queue, partial(upload, target, source)):
+        return
     waits = not (pinned or staged) and source.nbytes * device.scale > STAGED_BYTES
     ms = device.rates.call_ms
     if not pinned:
@@ -86,7 +91,10 @@ def _watch_for_changes(work: Work, source: Region) -> None:
 
 def download(target: np.ndarray, source: Region, queue: Queue, blocking: bool) -> None:
     """`blocking` says that the caller means to wait, so that a wait here is no surprise."""
-    pinned = blocks.pinned_region(target)
+    if not (pinned := blocks.pinned_region(target)):
+        capture.not_simulated(queue, "Downloading to pageable memory")
+    if capture.recorded(queue, partial(download, target, source, blocking=blocking)):
+        return
     with device.call("cudaMemcpyAsync", LAUNCHES if pinned else WAITS):
         ahead, landing = device.ahead_of(queue), pinned.view if pinned else target
         work = device.enqueue(queue, _transfer(TO_HOST, landing, source.view, bool(pinned)))
@@ -102,6 +110,8 @@ def download(target: np.ndarray, source: Region, queue: Queue, blocking: bool) -
 
 def assign(target: Region, source: Any, queue: Queue) -> None:
     """`target[...] = source` on the GPU, from a Region, or from numbers that a kernel makes."""
+    if capture.recorded(queue, partial(assign, target, source)):
+        return
     is_array = isinstance(source, Region)
     into, values = (
         target.view,

@@ -92,6 +92,7 @@ class Device:
         self._time = 0.0
         self._serials = count(1)
         self._queued: dict[HostThread, int] = {}
+        self._in_one_call = False
         scheduler.run_gpu = self._run
 
     def new_queue(self, blocking: bool) -> Queue:
@@ -104,6 +105,9 @@ class Device:
     @contextmanager
     def call(self, name: str, kind: str = LAUNCHES, ms: float | None = None) -> Iterator[None]:
         """A call of CUDA's API, which takes the host `ms` and then whatever it waits for."""
+        if self._in_one_call:
+            yield
+            return
         thread, start = scheduler.current, scheduler.now
         scheduler.block(timeout_ms=self.rates.call_ms if ms is None else ms)
         self.raise_any_error()
@@ -112,6 +116,15 @@ class Device:
         serial = self._queued.pop(thread, 0)
         span = Span(name, thread.name, False, start, scheduler.now, kind, inside, {}, serial)
         self.log.calls.append(span)
+
+    @contextmanager
+    def as_one_call(self) -> Iterator[None]:
+        """Inside, calls cost the host nothing and are not shown, as a graph's nodes aren't."""
+        self._in_one_call = True
+        try:
+            yield
+        finally:
+            self._in_one_call = False
 
     def raise_any_error(self) -> None:
         if self.error:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from tilelab.debug.launch import Launch
+from tilelab.debug.simulator import capture
 from tilelab.debug.simulator.arrays import empty, ndarray
-from tilelab.debug.simulator.device import Work, device
+from tilelab.debug.simulator.device import Queue, Work, device
 from tilelab.debug.simulator.errors import NotSimulatedError, PartOfCuPy
 from tilelab.debug.simulator.kernels import load, run, scalar
 from tilelab.debug.simulator.races import gpu_access
@@ -114,11 +115,14 @@ class ElementwiseKernel(PartOfCuPy, module="cupy"):
             return device.rates.kernel_ms + device.ms_for(moved, device.rates.device_gbps)
 
         share = min(1, prod(shape) * device.scale / device.rates.resident_threads)
-        if prod(shape):
+        regions = {n: arg._region for n, arg in enumerate(args) if isinstance(arg, ndarray)}
+
+        def place(queue: Queue) -> None:
             with device.call("cuLaunchKernel"):
-                work = Work(self.name, KERNELS, KERNELS, share, begin=begin)
-                device.enqueue(chosen(stream)._queue, work)
-                for number, arg in enumerate(args):
-                    if isinstance(arg, ndarray):
-                        gpu_access(work, arg._region, writes=number >= self.nin)
+                work = device.enqueue(queue, Work(self.name, KERNELS, KERNELS, share, begin=begin))
+                for number, region in regions.items():
+                    gpu_access(work, region, writes=number >= self.nin)
+
+        if prod(shape):
+            capture.submit(chosen(stream)._queue, place)
         return outputs[0] if self.nout == 1 else outputs

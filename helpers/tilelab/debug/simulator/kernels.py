@@ -16,8 +16,9 @@ from tilelab.debug.emulator import nvrtc
 from tilelab.debug.launch import Launch, LaunchError
 from tilelab.debug.outcome import Outcome
 from tilelab.debug.signature import Parameter
+from tilelab.debug.simulator import capture
 from tilelab.debug.simulator.arrays import ndarray
-from tilelab.debug.simulator.device import Work, device
+from tilelab.debug.simulator.device import Queue, Work, device
 from tilelab.debug.simulator.errors import (
     CUDADriverError,
     KernelError,
@@ -177,9 +178,12 @@ class RawKernel(PartOfCuPy, module="cupy"):
 
         shapes: dict[str, Any] = {"grid": (*grid, 1, 1)[:3], "block": (*block, 1, 1)[:3]}
         share = min(1, prod(grid) * prod(block) * device.scale / device.rates.resident_threads)
-        with device.call("cuLaunchKernel"):
-            work = Work(self.name, KERNELS, KERNELS, share, shapes, begin)
-            device.enqueue(chosen(stream)._queue, work)
+
+        def place(queue: Queue) -> None:
+            with device.call("cuLaunchKernel"):
+                device.enqueue(queue, Work(self.name, KERNELS, KERNELS, share, shapes, begin))
+
+        capture.submit(chosen(stream)._queue, place)
 
 
 class RawModule(PartOfCuPy, module="cupy"):

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from tilelab.debug.simulator import capture
 from tilelab.debug.simulator.device import Work, device
 from tilelab.debug.simulator.errors import (
     CUDARuntimeError,
@@ -243,6 +244,7 @@ class MemoryAsyncPool(_Pool, module="cupy.cuda"):
 
     def malloc(self, size: int) -> MemoryPointer:
         size, queue = _rounded(index(size)), get_current_stream()._queue
+        capture.not_simulated(queue, "Allocating from a MemoryAsyncPool")
         self._require_room(size, self._used)
         with device.call("cudaMallocAsync", ALLOCATION):
             block = blocks.allocate(size)

@@ -74,7 +74,7 @@ def contents() -> dict[str, dict[str, Any]]:
             **of_pinned,
             **of_streams,
             **_pick(memory, "using_allocator MemoryHook"),
-            "Device": streams.Device,
+            **_pick(streams, "Device Graph"),
             "is_available": lambda: True,
         },
         "cupy.cuda.memory": {

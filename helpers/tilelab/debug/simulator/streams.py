@@ -1,9 +1,10 @@
-"""`cupy.cuda`'s streams, events and device."""
+"""`cupy.cuda`'s streams, events, graphs and device."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
-from tilelab.debug.simulator.device import Work, device
+from tilelab.debug.simulator import capture
+from tilelab.debug.simulator.device import Queue, Work, device
 from tilelab.debug.simulator.errors import CUDARuntimeError, NotSimulatedError, PartOfCuPy
 from tilelab.debug.simulator.threads import scheduler
 from tilelab.measure.spans import WAITS
@@ -16,12 +17,21 @@ class Event(PartOfCuPy, module="cupy.cuda"):
         if interprocess:
             raise NotSimulatedError("An event shared between processes")
         self._timed = not disable_timing
-        self._marks: list[Work] = []  # the latest record, if there has been one
+        self._queued: list[Work] = []  # the latest record, if there has been one
+        self._captured: capture.Mark | None = None  # or that, if it went into a graph
+
+    @property
+    def _marks(self) -> list[Work]:
+        if self._captured:
+            raise NotSimulatedError("Timing or waiting on the host for a captured event")
+        return self._queued
 
     def record(self, stream: "Stream | None" = None) -> None:
         queue = chosen(stream)._queue
         with device.call("cudaEventRecord"):
-            self._marks = [device.enqueue(queue, Work("event"))]
+            self._captured = capture.mark(queue)
+            if not self._captured:
+                self._queued = [device.enqueue(queue, Work("event"))]
 
     def synchronize(self) -> None:
         with device.call("cudaEventSynchronize", WAITS):
@@ -81,6 +91,7 @@ class Stream(PartOfCuPy, module="cupy.cuda"):
         return not self._queue.blocking
 
     def _work(self) -> list[Work]:
+        capture.refuse_to_wait(self._queue)
         if self._queue is device.default:
             return device.ahead_of(device.default)
         return [self._queue.last] if self._queue.last else []
@@ -99,12 +110,42 @@ class Stream(PartOfCuPy, module="cupy.cuda"):
         return event
 
     def wait_event(self, event: Event) -> None:
-        marks = list(_expect(Event, event)._marks)
+        captured, marks = _expect(Event, event)._captured, list(event._queued)
         with device.call("cudaStreamWaitEvent"):
-            device.enqueue(self._queue, Work("wait", after=marks))
+            if captured:
+                capture.wait_for(captured, self._queue)
+            else:
+                capture.not_simulated(self._queue, "Waiting for an earlier event")
+                device.enqueue(self._queue, Work("wait", after=marks))
+
+    def begin_capture(self, mode: int | None = None) -> None:
+        if mode is not None:
+            raise NotSimulatedError("A mode of stream capture")
+        capture.begin(self._queue)
+
+    def end_capture(self) -> "Graph":
+        return Graph(capture.end(self._queue))
+
+    def is_capturing(self) -> bool:
+        return self._queue in capture.capturing
 
 
 Stream.null = Stream(null=True)
+
+
+class Graph(PartOfCuPy, module="cupy.cuda"):
+    def __init__(self, captured: capture.Capture) -> None:
+        self._captured = captured
+
+    def launch(self, stream: Stream | None = None) -> None:
+        queue = chosen(stream)._queue
+        capture.not_simulated(queue, "Launching a graph")
+        with device.call("cudaGraphLaunch"):
+            self._captured.replay(queue)
+
+    def upload(self, stream: Stream | None = None) -> None:
+        """It only makes the first launch quicker."""
+        chosen(stream)
 
 
 def _expect(kind: type, value: Any) -> Any:
@@ -124,12 +165,17 @@ def chosen(stream: Stream | None) -> Stream:
 
 def hold(is_open: Callable[[], object], limit_ms: float, passed: Callable[[], object]) -> None:
     """For judges: hold up the current stream until `is_open()`, or for `limit_ms` at most."""
-    gate = Work("gate", begin=lambda work: limit_ms, finish=lambda work: passed(), until=is_open)
-    with device.call("cuLaunchKernel"):
-        device.enqueue(get_current_stream()._queue, gate)
+
+    def place(queue: Queue) -> None:
+        gate = Work("gate", begin=lambda _: limit_ms, finish=lambda _: passed(), until=is_open)
+        with device.call("cuLaunchKernel"):
+            device.enqueue(queue, gate)
+
+    capture.submit(get_current_stream()._queue, place)
 
 
 def synchronize_device() -> None:
+    capture.refuse_to_wait(*capture.capturing)
     with device.call("cudaDeviceSynchronize", WAITS):
         device.wait(device.everything())
 

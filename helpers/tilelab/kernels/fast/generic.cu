@@ -1,4 +1,4 @@
-// Tile medians for any tile width and any strides. tuned.cu serves the common cases faster.
+// Tile medians for any tile width and any strides. tuned.cu and strips.cu are faster where they apply.
 #include "job.cuh"
 
 // Tiles up to 7x7 are too small to share out: clearing a histogram would cost more than they do.

@@ -13,8 +13,14 @@ struct Job {
     Index channels, height, width;
     Index channel_stride, row_stride, pixel_stride, image_stride;
     Index tile, tile_rows, tile_columns;
-    Index transposed;  // whether to write the medians column by column
+    Index transposed;                     // whether to write the medians column by column
+    Index strip_tiles, strips_per_block;  // for strips.cu: a block's tiles, across and down
 };
+
+__device__ inline void write_median(const Job& job, Index row, Index column, Word median) {
+    Index at = job.transposed ? column * job.tile_rows + row : row * job.tile_columns + column;
+    job.medians[blockIdx.y * job.tile_rows * job.tile_columns + at] = median;
+}
 
 // Tiles are numbered row by row, so that no threads idle at the end of a row.
 struct Tile {
@@ -34,8 +40,7 @@ struct Tile {
     }
 
     __device__ void write(const Job& job, Word median) const {
-        Index at = job.transposed ? column * job.tile_rows + row : row * job.tile_columns + column;
-        job.medians[blockIdx.y * job.tile_rows * job.tile_columns + at] = median;
+        write_median(job, row, column, median);
     }
 };
 

@@ -1,5 +1,11 @@
 // Reading a thread's patch of the image into registers, as gray levels packed four to a word.
-enum Layout { GRAY, PLANAR, INTERLEAVED };
+// INTERLEAVED is RGB or BGR, and PADDED is either with a fourth byte, such as alpha.
+enum Layout { GRAY, PLANAR, INTERLEAVED, PADDED };
+
+// Bytes from a pixel to the next one in memory.
+__device__ constexpr int step_of(Layout layout) {
+    return layout == PADDED ? 4 : layout == INTERLEAVED ? 3 : 1;
+}
 
 template <int N>
 struct Words {
@@ -64,16 +70,25 @@ __device__ inline Word gray_from_planes(Word red, Word green, Word blue) {
         __dp2a_hi(weights(RED, GREEN), right, __dp2a_hi(weights(0, BLUE), blue, HALF)));
 }
 
-// Four pixels from the words RGBR, GBRG and BRGB.
-__device__ inline Word gray_from_triples(Word rgbr, Word gbrg, Word brgb) {
+// Four pixels from the words RGBR, GBRG and BRGB. With the outer weights swapped, it reads BGR.
+__device__ inline Word gray_from_triples(const Word* words, Word first, Word third) {
     return pack_grays(
-        __dp2a_lo(weights(RED, GREEN), rgbr, __dp2a_hi(weights(BLUE, 0), rgbr, HALF)),
-        __dp2a_hi(weights(0, RED), rgbr, __dp2a_lo(weights(GREEN, BLUE), gbrg, HALF)),
-        __dp2a_hi(weights(RED, GREEN), gbrg, __dp2a_lo(weights(BLUE, 0), brgb, HALF)),
-        __dp2a_lo(weights(0, RED), brgb, __dp2a_hi(weights(GREEN, BLUE), brgb, HALF)));
+        __dp2a_lo(weights(first, GREEN), words[0], __dp2a_hi(weights(third, 0), words[0], HALF)),
+        __dp2a_hi(weights(0, first), words[0], __dp2a_lo(weights(GREEN, third), words[1], HALF)),
+        __dp2a_hi(weights(first, GREEN), words[1], __dp2a_lo(weights(third, 0), words[2], HALF)),
+        __dp2a_lo(weights(0, first), words[2], __dp2a_hi(weights(GREEN, third), words[2], HALF)));
 }
 
-// WIDTH neighbouring pixels of one row.
+// Four pixels from a word each, whose last byte gets no weight.
+__device__ inline Word gray_from_words(const Word* words, Word first, Word third) {
+    Word sums[4];
+#pragma unroll
+    for (int i = 0; i < 4; ++i)
+        sums[i] = __dp2a_lo(weights(first, GREEN), words[i], __dp2a_hi(third, words[i], HALF));
+    return pack_grays(sums[0], sums[1], sums[2], sums[3]);
+}
+
+// WIDTH pixels of one row, from `pixel` upwards in memory.
 template <int WIDTH, Layout LAYOUT, bool ALIGNED>
 __device__ inline Words<WIDTH / 4> read_row(const Byte* pixel, Index channel_stride) {
     Words<WIDTH / 4> gray;
@@ -87,27 +102,34 @@ __device__ inline Words<WIDTH / 4> read_row(const Byte* pixel, Index channel_str
         for (int i = 0; i < WIDTH / 4; ++i)
             gray.at[i] = gray_from_planes(red.at[i], green.at[i], blue.at[i]);
     } else {
-        auto rgb = load<3 * WIDTH, WIDTH, ALIGNED>(pixel);
+        constexpr int STEP = step_of(LAYOUT);
+        bool blue_first = channel_stride < 0;
+        Word first = blue_first ? BLUE : RED, third = blue_first ? RED : BLUE;
+        auto colour = load<STEP * WIDTH, WIDTH, ALIGNED>(pixel - 2 * blue_first);
 #pragma unroll
         for (int i = 0; i < WIDTH / 4; ++i)
-            gray.at[i] = gray_from_triples(rgb.at[3 * i], rgb.at[3 * i + 1], rgb.at[3 * i + 2]);
+            gray.at[i] = (STEP == 3 ? gray_from_triples : gray_from_words)(colour.at + STEP * i,
+                                                                           first, third);
     }
     return gray;
 }
 
 // Wide loads reach past a row's ends. Inside the image that is harmless, as those pixels are never
 // counted, but at its first and last bytes they would leave the array.
-template <int WIDTH, bool ALIGNED>
+template <int WIDTH, Layout LAYOUT, bool ALIGNED>
 __device__ inline bool stays_inside(const Job& job, Index top_row, Index bottom_row) {
-    constexpr int OVERHANG = ALIGNED ? 0 : WIDTH;
+    constexpr int OVERHANG = ALIGNED ? 0 : WIDTH, STEP = step_of(LAYOUT);
     Index last_row = (job.height - 1) * job.row_stride;
-    Index begin = min(last_row, 0LL), end = max(last_row, 0LL) + job.width * job.pixel_stride;
+    Index last_column = (job.width - 1) * job.pixel_stride;
+    Index begin = min(last_row, 0LL) + min(last_column, 0LL);
+    Index end = max(last_row, 0LL) + max(last_column, 0LL) + min(STEP, 3);
     return min(top_row, bottom_row) - OVERHANG >= begin &&
-           max(top_row, bottom_row) + WIDTH * job.pixel_stride + OVERHANG <= end;
+           max(top_row, bottom_row) + WIDTH * STEP + OVERHANG <= end;
 }
 
 // A patch of WIDTH x ROWS pixels, `offset` bytes into the image, of which width x height exist.
-// The places of the others get arbitrary levels.
+// The places of the others get arbitrary levels. Rows are read upwards in memory, so in a mirrored
+// view `offset` is that of the patch's right edge.
 template <int WIDTH, int ROWS, Layout LAYOUT, bool ALIGNED>
 __device__ inline Words<WIDTH * ROWS / 4> read_patch(const Job& job, Index offset, int width,
                                                      int height) {
@@ -116,7 +138,7 @@ __device__ inline Words<WIDTH * ROWS / 4> read_patch(const Job& job, Index offse
     if (width <= 0 || height <= 0) return patch;
 
     const Byte* corner = first_pixel(job) + offset;
-    if (stays_inside<WIDTH, ALIGNED>(job, offset, offset + (height - 1) * job.row_stride)) {
+    if (stays_inside<WIDTH, LAYOUT, ALIGNED>(job, offset, offset + (height - 1) * job.row_stride)) {
         // Repeating the last row, where a test would branch, lets all the loads start together.
 #pragma unroll
         for (int y = 0; y < ROWS; ++y) {
@@ -126,19 +148,17 @@ __device__ inline Words<WIDTH * ROWS / 4> read_patch(const Job& job, Index offse
             for (int i = 0; i < ROW_WORDS; ++i) patch.at[y * ROW_WORDS + i] = row.at[i];
         }
     } else {
-        // A few threads in the whole grid go byte by byte. Each row enters at the top of the
-        // patch and pushes the others down, which keeps the indices constant in a rolled loop.
+        // A few threads in the whole grid go byte by byte. Each word enters at the start of the
+        // patch and pushes the others along, which keeps the indices constant in a rolled loop.
 #pragma unroll 1
-        for (int y = height - 1; y >= 0; --y) {
+        for (int word = height * ROW_WORDS - 1; word >= 0; --word) {
 #pragma unroll
-            for (int i = ROW_WORDS * ROWS - 1; i >= 0; --i)
-                patch.at[i] = i < ROW_WORDS ? 0 : patch.at[i - ROW_WORDS];
+            for (int i = ROW_WORDS * ROWS - 1; i >= 0; --i) patch.at[i] = i ? patch.at[i - 1] : 0;
 #pragma unroll
-            for (int x = 0; x < WIDTH; ++x) {
-                const Byte* pixel = corner + y * job.row_stride +
-                                    min(x, width - 1) * (LAYOUT == INTERLEAVED ? 3 : 1);
-                Word gray = gray_at(pixel, LAYOUT == GRAY ? 1 : 3, job.channel_stride);
-                patch.at[x / 4] |= gray << 8 * (x % 4);
+            for (int i = 0; i < 4; ++i) {
+                int x = min(word % ROW_WORDS * 4 + i, width - 1), y = word / ROW_WORDS;
+                const Byte* pixel = corner + y * job.row_stride + x * step_of(LAYOUT);
+                patch.at[0] |= gray_at(pixel, LAYOUT == GRAY ? 1 : 3, job.channel_stride) << 8 * i;
             }
         }
     }

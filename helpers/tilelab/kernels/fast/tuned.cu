@@ -104,8 +104,8 @@ __device__ inline void median_by_bits(const Job& job) {
     // Threads with no pixels still go on, with no candidates: the shuffles need every lane.
     int x = lane % S::ACROSS * S::WIDTH, y = lane / S::LANES_ACROSS * ROWS;
     int width = min(tile.width - x, S::WIDTH), height = min(tile.height - y, ROWS);
-    auto patch =
-        read_patch<S::WIDTH, ROWS, LAYOUT, ALIGNED>(job, tile.offset(job, x, y), width, height);
+    Index offset = tile.offset(job, job.pixel_stride < 0 ? tile.width - 1 - x : x, y);
+    auto patch = read_patch<S::WIDTH, ROWS, LAYOUT, ALIGNED>(job, offset, width, height);
 
 #pragma unroll
     for (int g = 0; g < S::GROUPS; ++g) to_bit_planes(patch.at + 8 * g);

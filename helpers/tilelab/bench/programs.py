@@ -1,5 +1,6 @@
 """Building and running the stand-alone programs in `notebooks/programs`."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ from tilelab.debug.tools import HOW_TO_GET_HEADERS, find_program
 from tilelab.errors import TilelabError, ToolUnavailableError
 from tilelab.files import PROGRAMS
 from tilelab.kernels import cccl_include
+from tilelab.measure.timing import Quartiles
 from tilelab.measure.workload import Workload
 from tilelab.plots import show
 
@@ -62,3 +64,11 @@ def run(name: str, workload: Workload) -> str:
     if done.returncode:
         raise TilelabError(f"{name} failed.\n{done.stdout[-2000:]}")
     return done.stdout.strip()
+
+
+def timing(name: str, workload: Workload) -> Quartiles:
+    """The time that `run(name, workload)` reports."""
+    found = re.search(r"([\d.]+) ms \(([\d.]+) to ([\d.]+), (\d+) runs", run(name, workload))
+    assert found
+    ms, low, high = map(float, found.group(1, 2, 3))
+    return Quartiles(ms, low, high, ms, int(found[4]))

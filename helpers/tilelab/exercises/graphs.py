@@ -1,0 +1,163 @@
+"""Beyond the post: recording a batch as a CUDA graph, and replaying it."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from tilelab import kernels
+from tilelab.exercises.exercise import Exercise
+from tilelab.exercises.host import HostJudge
+from tilelab.exercises.probing import TILE, Gate, expect_medians, kind_of, wait_for_gpu
+from tilelab.exercises.seeds import seeded
+from tilelab.exercises.verdict import Mistake
+from tilelab.images import make_image
+from tilelab.reference import grid_shape
+
+COUNT, HEIGHT, WIDTH = 5, 19, 27
+DELAY_S = 0.15  # before each launch, so that an answer that doesn't wait returns too soon
+
+
+class _Graph:
+    """A graph that notes its launches, and can hold each one up."""
+
+    def __init__(self, graph: Any, batch: "_Batch") -> None:
+        self._graph, self._batch = graph, batch
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._graph, name)
+
+    def launch(self, stream: Any = None) -> None:
+        import cupy as cp
+
+        self._batch.launches += 1
+        if gate := self._batch.gate:
+            self._batch.gate = None
+            with stream or cp.cuda.get_current_stream():
+                gate.place()
+        self._graph.launch(stream)
+
+
+class _Batch:
+    """Thumbnails in buffers that stay where they are, and a note of what an answer does."""
+
+    current: ClassVar["_Batch"]
+
+    def __init__(self) -> None:
+        import cupy as cp
+        import cupyx
+
+        shapes = (COUNT, 3, HEIGHT, WIDTH), (COUNT, *grid_shape(HEIGHT, WIDTH, TILE))
+        self.images, self.results = (cupyx.zeros_pinned(shape, np.uint8) for shape in shapes)
+        self.planes, self.medians = (cp.zeros(shape, np.uint8) for shape in shapes)
+        self.kernel = kernels.load("median_fused.cu", TILE=TILE)
+        self.recorded: list[int] = []
+        self.streams: list[Any] = []  # on which a capture was begun
+        self.launches, self.replaying = 0, False
+        self.gate: Gate | None = None
+        self._work(0)  # loads the kernel
+        wait_for_gpu()
+        _Batch.current = self
+
+    def expect_no_replay(self, deed: str) -> None:
+        if self.replaying:
+            advice = "Record once, before `run`, and let `run` only replay."
+            raise Mistake(f"`run` {deed}, so every batch pays for all the calls again. {advice}")
+
+    def _work(self, index: int) -> None:
+        planes, medians = self.planes[index], self.medians[index]
+        planes.set(self.images[index])
+        size = np.int32(WIDTH), np.int32(HEIGHT)
+        self.kernel(medians.shape[::-1], (TILE, TILE), (planes, medians, *size))
+        medians.get(out=self.results[index], blocking=False)
+
+    def is_capturing(self) -> bool:
+        return any(stream.is_capturing() for stream in self.streams)
+
+    def queue(self, index: int) -> None:
+        import cupy as cp
+
+        if not isinstance(index, int | np.integer) or index not in range(COUNT):
+            raise Mistake(f"It called `queue({index!r})`, but the images are 0 to {COUNT - 1}.")
+        self.expect_no_replay("calls `queue`")
+        if (stream := cp.cuda.get_current_stream()).ptr and stream.is_capturing():
+            self.recorded.append(index)
+        elif self.is_capturing():
+            cause = "`queue` uses the current stream, so call it inside `with stream:`."
+            raise Mistake(f"`queue({index})` went to a stream that is not being captured.", cause)
+        self._work(index)
+
+    def prepare(self, answer: Any) -> Callable[[], object]:
+        run = answer(COUNT, self.queue)
+        if self.is_capturing():
+            raise Mistake("It returned with the capture still open. `end_capture` gives the graph.")
+        if not callable(run):
+            raise Mistake(f"It returned {kind_of(run)}, and not the function `run`.")
+        self.replaying = True
+        wait_for_gpu()
+        return run
+
+    def expect_each_once(self) -> None:
+        if not self.recorded:
+            advice = "Call `queue` between `begin_capture` and `end_capture`."
+            raise Mistake(f"No work was recorded. {advice}")
+        for index in range(COUNT):
+            if (times := self.recorded.count(index)) != 1:
+                how = f"recorded {times} times" if times else "never recorded"
+                raise Mistake(f"Image {index} of 0 to {COUNT - 1} was {how}.")
+
+
+def _watch_captures() -> None:
+    import cupy as cp
+
+    begin, end = cp.cuda.Stream.begin_capture, cp.cuda.Stream.end_capture
+
+    def begin_capture(stream: Any, *args: Any, **named: Any) -> None:
+        _Batch.current.expect_no_replay("begins a capture")
+        begin(stream, *args, **named)
+        _Batch.current.streams.append(stream)
+
+    cp.cuda.Stream.begin_capture = begin_capture
+    cp.cuda.Stream.end_capture = lambda stream: _Graph(end(stream), _Batch.current)
+
+
+def _test(answer: Any) -> str:
+    batch = _Batch()
+    run = batch.prepare(answer)
+    for number in range(2):
+        images = [
+            make_image("random", HEIGHT, WIDTH, seeded(10 * number + n)) for n in range(COUNT)
+        ]
+        batch.images[...] = images
+        batch.launches, batch.gate = 0, (gate := Gate(DELAY_S))
+        run()
+        waited = gate.passed
+        wait_for_gpu()
+        batch.expect_each_once()
+        if not batch.launches:
+            raise Mistake(f"Run {number + 1} launched no graph. Recording alone runs nothing.")
+        if batch.launches > 1:
+            advice = "Record all the images in one graph, and launch it once."
+            raise Mistake(f"One run made {batch.launches} launches. {advice}")
+        if not waited:
+            advice = "A launch only queues the graph: wait for the stream that it was launched on."
+            raise Mistake(f"`run` returned before the medians had arrived. {advice}")
+        expect_medians(list(batch.results), images)
+    return (
+        f"{3 * COUNT} copies and kernels were recorded once. Each run replayed them with one "
+        "launch, on new pixels, and waited for the medians."
+    )
+
+
+def _sample(answer: Any) -> Callable[[], object]:
+    (run := _Batch().prepare(answer))()
+    return run
+
+
+EXERCISES = [
+    Exercise(
+        "G.1",
+        "Record once, replay often",
+        HostJudge(_test, instrument=_watch_captures, sample=_sample, may_race=True),
+    )
+]

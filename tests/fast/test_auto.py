@@ -1,0 +1,48 @@
+"""Which backend "auto" takes."""
+
+import subprocess
+import sys
+from unittest.mock import patch
+
+import pytest
+
+from fast.cases import answer, noise, use_on_cpu
+from tilelab import reference, tile_medians
+from tilelab.fast import auto, cpu
+
+
+def test_one_photograph_in_a_script_does_not_start_cuda():
+    code = """
+import sys, numpy, tilelab
+assert (tilelab.tile_medians(numpy.full((3000, 4000, 3), 9, "uint8")) == 9).all()
+assert not {"cupy", "numba"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_cuda_is_started_once_the_cpu_has_taken_as_long(monkeypatch):
+    monkeypatch.delitem(sys.modules, "cupy", raising=False)
+    monkeypatch.setattr(auto, "CUDA_START_S", 1e-9)
+    choice = auto.Auto()
+    assert not choice.repays_the_gpu(10**9)
+    choice.medians([noise(3, 8, 8)], 8)
+    assert choice.repays_the_gpu(10**9) and not choice.repays_the_gpu(64)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("method", "side", "count", "on_cpu"),
+    [
+        ("numpy", 32, 1, True),
+        ("numpy", 256, 1, False),
+        ("numpy", 32, 100, False),
+        ("compiled", 256, 1, True),
+        ("compiled", 3000, 1, False),
+    ],
+)
+def test_only_small_work_stays_on_the_cpu(method, side, count, on_cpu, monkeypatch):
+    use_on_cpu(method, monkeypatch)
+    image = noise(side, side, 3)
+    with patch.object(cpu, "batch_on_cpu", wraps=cpu.batch_on_cpu) as on_host:
+        reference.check(tile_medians([image] * count)[-1], answer(image, 32))
+    assert on_host.called == on_cpu
