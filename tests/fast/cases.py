@@ -11,7 +11,7 @@ from tilelab.fast import cpu
 
 BACKENDS = ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)]
 TUNED_TILES = (8, 16, 32, 64)
-STRIP_TILES = {8: (9, 15), 16: (17, 31), 32: (33, 200)}  # for each size of counter
+STRIP_TILES = {8: (5, 15), 16: (17, 31), 32: (33, 200)}  # for each size of counter
 
 
 def use_on_cpu(method, monkeypatch):

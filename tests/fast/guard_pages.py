@@ -28,3 +28,7 @@ for width, channels, step, flips, tile in product(
         place[:] = pixels
         planes = np.ndarray(view.shape, np.uint8, place, view.first, view.strides)
         reference.check(cpu.batch_on_cpu([planes], tile, cpu.compiled())[0], expected, str(view))
+        if channels == 3 and planes.strides[2] > 0:  # as staging calls it
+            gray = np.empty((HEIGHT, width), np.uint8)
+            cpu.compiled().to_gray(planes, gray.ravel(), 0)
+            reference.check(gray, reference.to_gray(planes), str(view))

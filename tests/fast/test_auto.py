@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
@@ -20,29 +21,35 @@ assert not {"cupy", "numba"} & set(sys.modules)
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+@pytest.mark.gpu
 def test_cuda_is_started_once_the_cpu_has_taken_as_long(monkeypatch):
-    monkeypatch.delitem(sys.modules, "cupy", raising=False)
+    monkeypatch.setattr(auto, "sys", SimpleNamespace(modules={}))
     monkeypatch.setattr(auto, "CUDA_START_S", 1e-9)
-    choice = auto.Auto()
-    assert not choice.repays_the_gpu(10**9)
+    choice, large = auto.Auto(), [noise(3, 2000, 2000)]
+    assert not choice.takes_the_gpu(large, 32)
     choice.medians([noise(3, 8, 8)], 8)
-    assert choice.repays_the_gpu(10**9) and not choice.repays_the_gpu(64)
+    assert choice.takes_the_gpu(large, 32)
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize(
-    ("method", "side", "count", "on_cpu"),
+    ("method", "side", "count", "tile", "pinned", "on_cpu"),
     [
-        ("numpy", 32, 1, True),
-        ("numpy", 256, 1, False),
-        ("numpy", 32, 100, False),
-        ("compiled", 256, 1, True),
-        ("compiled", 3000, 1, False),
+        ("numpy", 32, 1, 32, False, True),
+        ("numpy", 256, 1, 32, False, False),
+        ("numpy", 32, 100, 32, False, False),
+        ("compiled", 256, 1, 32, True, True),
+        ("compiled", 1024, 1, 32, False, True),
+        ("compiled", 1024, 1, 32, True, False),
+        ("compiled", 1024, 1, 5, False, False),
+        ("compiled", 3000, 1, 32, False, False),
     ],
 )
-def test_only_small_work_stays_on_the_cpu(method, side, count, on_cpu, monkeypatch):
+def test_only_small_work_stays_on_the_cpu(method, side, count, tile, pinned, on_cpu, monkeypatch):
+    from tilelab.steps.s5_pinned import pin
+
     use_on_cpu(method, monkeypatch)
-    image = noise(side, side, 3)
+    image = pin(noise(side, side, 3)) if pinned else noise(side, side, 3)
     with patch.object(cpu, "batch_on_cpu", wraps=cpu.batch_on_cpu) as on_host:
-        reference.check(tile_medians([image] * count)[-1], answer(image, 32))
+        reference.check(tile_medians([image] * count, tile)[-1], answer(image, tile))
     assert on_host.called == on_cpu

@@ -30,9 +30,9 @@ extern "C" __global__ void entry(const Byte* buffer, Byte* medians, const Job* n
 """
 
 
-def instances(sizes):
+def instances(sizes, readers):
     """Each size with each way to read. The quick tests take a third, which has all of either."""
-    every = product(sizes, launch.LAYOUTS, (True, False))
+    every = ((size, *reader) for size, reader in product(sizes, readers))
     return [
         pytest.param(*each, marks=[pytest.mark.slow] * (n % 3 > 0)) for n, each in enumerate(every)
     ]
@@ -83,16 +83,24 @@ def test_every_architecture_gets_the_same_code():
         assert not re.search(r"__CUDA_ARCH|\basm\b", launch.program(variant))
 
 
-@pytest.mark.parametrize(("tile", "layout", "aligned"), instances(TUNED_TILES))
+@pytest.mark.parametrize(
+    ("tile", "layout", "aligned"), instances(TUNED_TILES, launch.TUNED_READERS)
+)
 def test_tuned_kernels_on_the_emulator(tile, layout, aligned):
     cases = [(view, tile) for view in views_for_wide_loads(tile, layout, aligned)]
     emulate(launch.tuned(tile, layout, aligned), cases)
 
 
-@pytest.mark.parametrize(("bits", "layout", "aligned"), instances(STRIP_TILES))
+@pytest.mark.parametrize(("bits", "layout", "aligned"), instances(STRIP_TILES, launch.READERS))
 def test_strip_kernels_on_the_emulator(bits, layout, aligned):
     cases = [(v, t) for t in STRIP_TILES[bits] for v in views_for_wide_loads(t, layout, aligned)]
     emulate(launch.strips(bits, layout, aligned), cases)
+
+
+@pytest.mark.parametrize("tile", TUNED_TILES)
+def test_unaligned_planes_go_in_strips_at_the_tuned_widths_too(tile):
+    cases = [(view, tile) for view in views_for_wide_loads(tile, "PLANAR", aligned=False)]
+    emulate(launch.strips(launch.counter_bits(tile), "PLANAR", False), cases)
 
 
 @pytest.mark.parametrize("tile", [15, 31, 256])

@@ -372,12 +372,13 @@ def error_name(call):
 @gives([True, False, 0, 11, 21])
 def a_graph_runs_only_when_launched_and_reads_its_buffers_then(cp, cupyx):
     source, result = (cupyx.zeros_pinned(4, np.int32) for _ in range(2))
+    copy = (runtime := cp.cuda.runtime).memcpyAsync
     with own_stream(cp) as stream:
         numbers = cp.empty(4, np.int32)
         stream.begin_capture()
-        numbers.set(source)
+        copy(numbers.data.ptr, source.ctypes.data, 16, runtime.memcpyHostToDevice, stream.ptr)
         add_one(cp, numbers)
-        numbers.get(out=result, blocking=False)
+        copy(result.ctypes.data, numbers.data.ptr, 16, runtime.memcpyDeviceToHost, stream.ptr)
         seen = [stream.is_capturing()]
         graph = stream.end_capture()
     stream.synchronize()
@@ -386,6 +387,16 @@ def a_graph_runs_only_when_launched_and_reads_its_buffers_then(cp, cupyx):
         graph.launch(stream)
         stream.synchronize()
         seen.append(int(result[0]))
+    return seen
+
+
+@gives("the current stream is capturing, so D2H transfers are disallowed")
+def get_refuses_a_capture(cp, cupyx):
+    with own_stream(cp) as stream:
+        host, numbers = cupyx.zeros_pinned(4, np.int32), cp.empty(4, np.int32)
+        stream.begin_capture()
+        seen = error_name(partial(numbers.get, out=host, blocking=False))
+        stream.end_capture()
     return seen
 
 

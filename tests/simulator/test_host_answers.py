@@ -38,7 +38,9 @@ def test_the_printed_solution_is_correct(number, label):
     assert verdict.passed and not verdict.log, verdict
     assert verdict.label == label and lesson2.LATE_END not in verdict.notes
     assert ("simulated" in verdict.ran_on) == (label == "simulated")
-    assert bool(yours.yours(int(number[0].replace("G", "6")))) == (label == "live" and number in ON_THE_LADDER)
+    assert bool(yours.yours(int(number[0].replace("G", "6")))) == (
+        label == "live" and number in ON_THE_LADDER
+    )
     if number not in ("2.2", "5.1"):
         assert verdict.timeline.origin == {"live": "measured"}.get(label, label)
         assert any(span.on_gpu for span in verdict.timeline.spans)

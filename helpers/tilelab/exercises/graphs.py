@@ -65,11 +65,15 @@ class _Batch:
             raise Mistake(f"`run` {deed}, so every batch pays for all the calls again. {advice}")
 
     def _work(self, index: int) -> None:
-        planes, medians = self.planes[index], self.medians[index]
-        planes.set(self.images[index])
+        from cupy.cuda import get_current_stream, runtime
+
+        planes, medians, stream = self.planes[index], self.medians[index], get_current_stream().ptr
+        upload = planes.data.ptr, self.images[index].ctypes.data, planes.nbytes
+        download = self.results[index].ctypes.data, medians.data.ptr, medians.nbytes
+        runtime.memcpyAsync(*upload, runtime.memcpyHostToDevice, stream)
         size = np.int32(WIDTH), np.int32(HEIGHT)
         self.kernel(medians.shape[::-1], (TILE, TILE), (planes, medians, *size))
-        medians.get(out=self.results[index], blocking=False)
+        runtime.memcpyAsync(*download, runtime.memcpyDeviceToHost, stream)
 
     def is_capturing(self) -> bool:
         return any(stream.is_capturing() for stream in self.streams)

@@ -11,7 +11,6 @@ from tilelab.fast.pieces import Piece, cut, in_memory_order
 # A pageable batch is small, so that the bus can start early, but no smaller than Python can queue
 # while the last one crosses. A pinned one has no copy to wait for, so it can be larger.
 STAGED_BYTES = 8 << 20
-GRAY_BYTES = 4 << 20
 PINNED_BYTES = 32 << 20
 MOST_TILES = 2 << 20
 MOST_PIECES = 65535  # CUDA's limit on gridDim.y
@@ -48,8 +47,9 @@ def batches(
     for *image, pinned in work:
         piece = in_memory_order(*image)
         gray = make_gray and not pinned and _reads_in_vectors(piece[0])
-        limit = min(GRAY_BYTES, share) if gray else min(STAGED_BYTES, share * len(piece[0]))
-        limit = PINNED_BYTES if pinned else limit
+        limit = (
+            PINNED_BYTES if pinned else min(STAGED_BYTES, share * (1 if gray else len(piece[0])))
+        )
         for (planes, medians), found in _fitting(piece, tile, limit, gray):
             key = found, pinned, gray
             if (batch := filling.get(key)) is None:

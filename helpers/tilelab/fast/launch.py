@@ -19,12 +19,14 @@ PATCH_ROWS = {8: 4, 16: 4, 32: 4, 64: 8}
 # all of a patch's loads before it uses the first. That beats having twice as many threads.
 TUNED_BLOCKS_PER_SM = 4
 LAYOUTS = ("GRAY", "PLANAR", "INTERLEAVED", "PADDED")
-# For each size of counter in strips.cu, the rows that a thread reads at once.
-STRIP_ROWS = {8: 2, 16: 2, 32: 2}
-STRIP_BLOCKS_PER_SM = 4
-STRIP_VECTORS = 32  # of 16 pixels, across a strip at most
-STRIP_PIXELS = 1 << 15  # for a block, unless one tile has more
-NARROWEST_IN_STRIPS = 8
+READERS = tuple(product(LAYOUTS, (True, False)))  # each layout, aligned or not
+# Unaligned planes take twice the loads, which is more than a tuned patch can have in flight.
+TUNED_READERS = tuple(reader for reader in READERS if reader != ("PLANAR", False))
+# For each size of counter in strips.cu: a strip's greatest width, and a block's pixels, which
+# one large tile may exceed. There, many threads with one row in flight each beat fewer with more.
+STRIP_LIMITS = {8: (1024, 1 << 14), 16: (512, 1 << 14), 32: (512, 1 << 15)}
+STRIP_BLOCKS_PER_SM = 8
+NARROWEST_IN_STRIPS = 5
 
 
 class Job(NamedTuple):
@@ -73,7 +75,7 @@ def tuned(tile: int, layout: str, aligned: bool) -> Variant:
 
 @cache
 def strips(bits: int, layout: str, aligned: bool) -> Variant:
-    name = f"median_by_strips<{bits}, {STRIP_ROWS[bits]}, {layout}, {str(aligned).lower()}>"
+    name = f"median_by_strips<{bits}, {layout}, {str(aligned).lower()}>"
     return Variant("strips.cu", name, 0, f"BLOCK, {STRIP_BLOCKS_PER_SM}")
 
 
@@ -88,18 +90,18 @@ def strip_shape(tile: int) -> tuple[int, int]:
     if tile < NARROWEST_IN_STRIPS:
         return 0, 0
     early = 16 - gcd(tile, 16)  # pixels by which an aligned load can start before a tile
-    wanted = max(STRIP_PIXELS // tile**2, 1)
-    across = min(4 * BLOCK // counter_bits(tile), (16 * STRIP_VECTORS - early) // tile, wanted)
+    width, pixels = STRIP_LIMITS[bits := counter_bits(tile)]
+    wanted = max(pixels // tile**2, 1)
+    across = min(4 * BLOCK // bits, (width - early) // tile, wanted)
     return across, wanted // across
 
 
 def all_variants() -> list[Variant]:
     """Every instance that `choose` can return."""
-    readers = list(product(LAYOUTS, (True, False)))
     return [
         *(SMALL, MEDIUM, LARGE),
-        *(tuned(tile, *reader) for tile in PATCH_ROWS for reader in readers),
-        *(strips(bits, *reader) for bits in STRIP_ROWS for reader in readers),
+        *(tuned(tile, *reader) for tile in PATCH_ROWS for reader in TUNED_READERS),
+        *(strips(bits, *reader) for bits in STRIP_LIMITS for reader in READERS),
     ]
 
 
@@ -129,8 +131,9 @@ def _is_aligned(job: Job, layout: str, vector: int) -> bool:
 def choose(job: Job) -> Variant:
     """The fastest kernel that can take the job's tile width and strides."""
     if layout := _layout(job):
-        if job.tile in PATCH_ROWS:
-            return tuned(job.tile, layout, _is_aligned(job, layout, min(job.tile, 16)))
+        aligned = job.tile in PATCH_ROWS and _is_aligned(job, layout, min(job.tile, 16))
+        if job.tile in PATCH_ROWS and (layout, aligned) in TUNED_READERS:
+            return tuned(job.tile, layout, aligned)
         if job.strip_tiles:
             return strips(counter_bits(job.tile), layout, _is_aligned(job, layout, 16))
     return SMALL if job.tile < 8 else MEDIUM if job.tile <= 64 else LARGE

@@ -16,7 +16,8 @@ from tilelab.fast.cpu import ToGray, usable_cores
 
 MAX_THREADS = 16
 SMALLEST_SHARE = 1 << 19  # pixels; a smaller batch takes longer to queue than to stage
-WORTH_A_THREAD = 1 << 18  # bytes; fewer are copied before another thread would have woken
+WORTH_THREADS = 1 << 20  # pixels in a call; fewer are staged about as soon as a thread would wake
+WORTH_A_THREAD = 1 << 18  # bytes; the same for one batch of a larger call
 
 Staged = tuple[Batch, np.ndarray | None]  # with its packed copy, unless it was pinned already
 
@@ -31,7 +32,9 @@ class Stager:
         """How many of a call's `pixels` to put in a batch, so that all the threads have work."""
         return max(pixels // self._ahead, SMALLEST_SHARE)
 
-    def stage(self, todo: Iterable[Batch], to_gray: ToGray | None = None) -> Iterator[Staged]:
+    def stage(
+        self, todo: Iterable[Batch], to_gray: ToGray | None = None, threads: bool = True
+    ) -> Iterator[Staged]:
         """Each batch, ready to upload. Hand its buffer to `recycle` once it has been."""
         waiting: deque[tuple[Staged, Future[None]]] = deque()
         for batch in todo:
@@ -39,7 +42,7 @@ class Stager:
                 yield batch, None
                 continue
             buffer = self._idle.pop() if self._idle else buffers.pinned_buffer(batches.STAGED_BYTES)
-            if batch.nbytes < WORTH_A_THREAD:
+            if not threads or batch.nbytes < WORTH_A_THREAD:
                 pack(batch, buffer, to_gray)
                 yield batch, buffer
                 continue

@@ -2,7 +2,7 @@
 
     batches -> Stager (threads copy into pinned memory) -> Lanes (upload, kernel, download)
 
-The calling thread makes every CUDA call. The other threads only copy, outside the GIL.
+The calling thread makes every CUDA call. The other threads only copy or make gray, outside the GIL.
 """
 
 import threading
@@ -14,7 +14,7 @@ from tilelab.fast import cpu
 from tilelab.fast.batches import batches
 from tilelab.fast.footprint import footprint
 from tilelab.fast.lane import Lane
-from tilelab.fast.staging import Stager
+from tilelab.fast.staging import WORTH_THREADS, Stager
 from tilelab.reference import grid_shape
 
 LANES = 4  # so that the next uploads are queued while this thread collects a result
@@ -57,7 +57,7 @@ class Pipeline:
             if (buffer := lane.finish()) is not None:
                 stager.recycle(buffer)
 
-        pinned = [_can_send_directly(image) for image in images]
+        pinned = [can_send_directly(image) for image in images]
         pageable = cpu.pixels_in(
             [each for each, skip in zip(images, pinned, strict=True) if not skip]
         )
@@ -65,7 +65,7 @@ class Pipeline:
         work = zip(images, results, pinned, strict=True)
         todo = batches(work, tile, stager.share(pageable), make_gray=bool(to_gray))
         turns = cycle(lanes)
-        for batch, staged in stager.stage(todo, to_gray):
+        for batch, staged in stager.stage(todo, to_gray, pageable > WORTH_THREADS):
             lane = next(turns)
             finish(lane)
             lane.start(batch, staged, tile)
@@ -82,7 +82,7 @@ class Pipeline:
             stager.close()
 
 
-def _can_send_directly(image: np.ndarray) -> bool:
+def can_send_directly(image: np.ndarray) -> bool:
     """Whether the image lies in pinned memory, in long runs."""
     import cupy
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tilelab.debug.simulator import copies
+from tilelab.debug.simulator import capture, copies
 from tilelab.debug.simulator.device import Work
 from tilelab.debug.simulator.errors import IN_A_KERNEL, NotSimulatedError, PartOfCuPy
 from tilelab.debug.simulator.memory import MemoryPointer, alloc, region_at
@@ -122,6 +122,7 @@ class ndarray(PartOfCuPy, module="cupy"):
         if not self.flags.forc:
             raise RuntimeError("Cannot set to non-contiguous array")
         if self.size:
+            capture.refuse_transfer(chosen(stream)._queue, "H2D")
             copies.upload(self._region, _laid_out(arr, self), chosen(stream)._queue)
 
     def get(
@@ -146,6 +147,7 @@ class ndarray(PartOfCuPy, module="cupy"):
         if self.size:
             layout = "C" if out.flags.c_contiguous else "F"
             source = self if self.flags[layout] else self.copy(layout)
+            capture.refuse_transfer(chosen(stream)._queue, "D2H")
             copies.download(plain(out), source._region, chosen(stream)._queue, blocking)
             if blocking:
                 chosen(stream).synchronize()
@@ -248,6 +250,7 @@ def array(
     host = obj if isinstance(obj, np.ndarray) else np.array(obj, dtype)
     result, stream = empty_like(host, dtype, order or "K"), get_current_stream()
     if result.size:
+        capture.refuse_transfer(stream._queue, "H2D")
         copies.upload(result._region, _laid_out(host, result), stream._queue, staged=True)
     if blocks.pinned_region(host):
         _sources[:] = [each for each in _sources if not each[0].precedes(scheduler.current.known)]

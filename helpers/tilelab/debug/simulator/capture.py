@@ -129,6 +129,14 @@ def refuse_to_wait(*queues: Queue) -> None:
             raise capture.fail(UNSUPPORTED)
 
 
+def refuse_transfer(queue: Queue, direction: str) -> None:
+    """CuPy 14.2 refuses to copy an array to or from the host, although CUDA would record it."""
+    if queue in capturing:
+        raise RuntimeError(
+            f"the current stream is capturing, so {direction} transfers are disallowed"
+        )
+
+
 def not_simulated(queue: Queue, what: str) -> None:
     if queue in capturing:
         raise NotSimulatedError(f"{what} during a stream capture")

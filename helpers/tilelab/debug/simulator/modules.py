@@ -28,6 +28,7 @@ from tilelab.debug.simulator.patching import patched
 from tilelab.debug.simulator.races import blocks
 
 UNREGISTERED, HOST, DEVICE = range(3)  # cudaMemoryType
+TO_DEVICE, TO_HOST = 1, 2  # cudaMemcpyKind
 
 
 def _pointer_attributes(ptr: int) -> SimpleNamespace:
@@ -37,6 +38,19 @@ def _pointer_attributes(ptr: int) -> SimpleNamespace:
 
 def _memset(ptr: int, value: int, size: int) -> None:
     copies.assign(memory.region_at(ptr, size), value % 256, device.default)
+
+
+def _memcpy_async(dst: int, src: int, size: int, kind: int, stream: int) -> None:
+    known = [blocks.at(address) for address in (dst, src)]
+    if kind not in (TO_DEVICE, TO_HOST) or not all(known):
+        raise errors.NotSimulatedError("`memcpyAsync`, except between pinned memory and the GPU,")
+    target, source = memory.region_at(dst, size), memory.region_at(src, size)
+    if (source.block.pinned, target.block.pinned) != (kind == TO_DEVICE, kind == TO_HOST):
+        raise errors.NotSimulatedError("`memcpyAsync` with a kind that its addresses don't have")
+    if kind == TO_DEVICE:
+        copies.upload(target, source.view, streams.queue_at(stream))
+    else:
+        copies.download(target.view, source, streams.queue_at(stream), blocking=False)
 
 
 def _pick(source: Any, names: str) -> dict[str, Any]:
@@ -91,6 +105,9 @@ def contents() -> dict[str, dict[str, Any]]:
             "hostAlloc": pinned.host_alloc,
             "freeHost": pinned.free_host,
             "memset": _memset,
+            "memcpyAsync": _memcpy_async,
+            "memcpyHostToDevice": TO_DEVICE,
+            "memcpyDeviceToHost": TO_HOST,
             "deviceSynchronize": streams.synchronize_device,
             "getDeviceCount": lambda: 1,
             "pointerGetAttributes": _pointer_attributes,

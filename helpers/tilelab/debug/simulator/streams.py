@@ -159,6 +159,13 @@ def get_current_stream(device_id: int = -1) -> Stream:
     return streams[-1] if streams else Stream.null
 
 
+def queue_at(ptr: int) -> Queue:
+    """The queue of the stream that has this `ptr`."""
+    if not isinstance(ptr, int):
+        raise TypeError("an integer is required. Give the stream's `ptr`")
+    return device.queues[ptr // 16]
+
+
 def chosen(stream: Stream | None) -> Stream:
     return get_current_stream() if stream is None else _expect(Stream, stream)
 

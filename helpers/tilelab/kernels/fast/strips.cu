@@ -1,4 +1,4 @@
-// Tile medians for any tile width from 8 up, in wide loads that take no notice of tile borders.
+// Tile medians for any tile width from 5 up, in wide loads that take no notice of tile borders.
 //
 // A block reads a strip of tiles that lie side by side, and then the strips below it. Each thread
 // keeps to 16 columns, so it works out only once which tile's histogram each column belongs in.
@@ -54,7 +54,7 @@ struct Histogram {
     }
 };
 
-template <int BITS, int ROWS, Layout LAYOUT, bool ALIGNED>
+template <int BITS, Layout LAYOUT, bool ALIGNED>
 __device__ inline void median_by_strips(const Job& job) {
     using H = Histogram<BITS>;
     // After the tiles' histograms comes one for the pixels that are read but lie outside the strip.
@@ -73,7 +73,7 @@ __device__ inline void median_by_strips(const Job& job) {
     int early = ALIGNED ? (mirrored ? job.width - 1 - first : first) & 15 : 0;
     Word across = (early + width + 15) / 16, down = BLOCK / across;
     int x = threadIdx.x % across * 16 - early;
-    int top = threadIdx.x < across * down ? threadIdx.x / across * ROWS : tile;
+    int top = threadIdx.x < across * down ? threadIdx.x / across : tile;
     Index offset = first * job.pixel_stride + x * step_of(LAYOUT);
 
     Word places[16];
@@ -94,14 +94,11 @@ __device__ inline void median_by_strips(const Job& job) {
         __syncthreads();
 
         int height = min(job.tile, job.height - row * tile);
-        for (int y = top; y < height; y += down * ROWS) {
-            Index corner = offset + (row * tile + y) * job.row_stride;
-            int rows = min(height - y, ROWS);
-            auto patch = read_patch<16, ROWS, LAYOUT, ALIGNED>(job, corner, width - x, rows);
+        for (int y = top; y < height; y += down) {
+            Index start = offset + (row * tile + y) * job.row_stride;
+            auto levels = read_patch<16, 1, LAYOUT, ALIGNED>(job, start, width - x, 1);
 #pragma unroll
-            for (int i = 0; i < 4 * ROWS; ++i)
-                if (i / 4 == 0 || i / 4 < rows)
-                    H::count((Byte*)memory, places + i % 4 * 4, patch.at[i]);
+            for (int i = 0; i < 4; ++i) H::count((Byte*)memory, places + 4 * i, levels.at[i]);
         }
         __syncthreads();
 
