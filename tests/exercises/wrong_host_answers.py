@@ -256,15 +256,25 @@ HOST_CODE = {
         ("returned before the medians had arrived", "", (SYNC, "")),
         ("returned before the medians had arrived", "", ("launch(stream)", "launch()")),
         ("not being captured", "inside `with stream:`", ("with stream:", "if True:")),
-        ("Image 4 of 0 to 4 was never recorded", "", ("range(count)", "range(count - 1)")),
-        ("Image 0 of 0 to 4 was recorded 5 times", "", ("queue(index)", "queue(0)")),
+        ("holds the images [0, 1, 2, 3], not", "", ("range(count)", "range(count - 1)")),
+        ("holds the images [0, 0, 0, 0, 0]", "", ("queue(index)", "queue(0)")),
+        (
+            "holds the images [4]",
+            "",
+            (BEGIN, ""),
+            before("queue(index)", BEGIN, 12),
+            ("graph =", "    graph ="),
+        ),
         ("the images are 0 to 4", "", ("queue(index)", "queue(index + 1)")),
         ("launched no graph", "", (REPLAY, "graph.launch")),
         ("One run made 2 launches", "", after(REPLAY, REPLAY, 8)),
-        ("`run` calls `queue`", "", (REPLAY, "queue(0)")),
-        ("`run` begins a capture", "", (REPLAY, "stream.begin_capture()")),
+        ("`run` calls `queue`", "", before(REPLAY, "queue(0)", 8)),
+        ("`run` begins a capture", "", before(REPLAY, f"{BEGIN}; stream.end_capture()", 8)),
         ("capture still open", "", ("end_capture()", "end_capture")),
-        ("No work was recorded", "", (BEGIN, ""), before("graph =", BEGIN, 8)),
+        ("holds no work", "", (BEGIN, ""), before("graph =", BEGIN, 8)),
+        ("takes the stream itself", "", ("launch(stream)", "launch(stream.ptr)")),
+        ("returned a cupy.Graph", "", ("return run", "return graph")),
+        ("It sleeps", "", (SYNC, "import time; time.sleep(1)")),
         ("cudaErrorIllegalState", "", (BEGIN, "")),
         ("not permitted when stream is capturing", "", after("queue(index)", SYNC, 12)),
         ("cannot capture on the default", "", (NEW_STREAM, "cp.cuda.Stream.null")),
@@ -361,6 +371,18 @@ ALSO_RIGHT = {
     "G.1": [
         [(REPLAY, "graph.launch()"), (SYNC, "cp.cuda.Device().synchronize()")],
         [("non_blocking=True", ""), before(BEGIN, "queue(0)", 8)],
+        [  # recorded by the first run, after a recording that is thrown away
+            after("stream.end_capture()", "graphs = []", 4),
+            (
+                REPLAY,
+                """with stream:
+            if not graphs:
+                stream.begin_capture()
+                list(map(queue, range(count)))
+                graphs.append(stream.end_capture())
+            graphs[0].launch()""",
+            ),
+        ],
         [  # a branch for each image
             (
                 "queue(index)",

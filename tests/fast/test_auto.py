@@ -27,6 +27,7 @@ def test_cuda_is_started_once_the_cpu_has_taken_as_long(monkeypatch):
     monkeypatch.setattr(auto, "CUDA_START_S", 1e-9)
     choice, large = auto.Auto(), [noise(3, 2000, 2000)]
     assert not choice.takes_the_gpu(large, 32)
+    assert choice.takes_the_gpu(large * 500, 32)
     choice.medians([noise(3, 8, 8)], 8)
     assert choice.takes_the_gpu(large, 32)
 

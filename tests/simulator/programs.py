@@ -400,6 +400,20 @@ def get_refuses_a_capture(cp, cupyx):
     return seen
 
 
+@gives(True)
+def a_graphs_launches_take_turns_even_on_two_streams(cp, cupyx):
+    with own_stream(cp) as first:
+        numbers, second = cp.zeros(4, np.int32), own_stream(cp)
+        first.begin_capture()
+        add_one(cp, numbers)
+        graph = first.end_capture()
+    gate = hold(first)
+    graph.launch(first)
+    graph.launch(second)
+    second.synchronize()
+    return gate.passed
+
+
 @gives([None, [7, 7, 8, 8], "cudaErrorStreamCaptureUnjoined"])
 def a_captured_branch_must_join_again(cp, cupyx):
     seen = []

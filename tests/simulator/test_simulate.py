@@ -117,7 +117,7 @@ LAUNCH = "((1,), (4,), (cp.zeros(3, 'int32'),))"
             "comparison on CuPy arrays, outside a kernel, needs a GPU",
         ),
         ("import cupyx.scipy.ndimage", "`cupyx.scipy` needs a GPU"),
-        ("from cupy.cuda import Graph", "`cupy.cuda.Graph` needs a GPU"),
+        ("from cupy.cuda import ExternalStream", "`cupy.cuda.ExternalStream` needs a GPU"),
         (KERNEL % 'asm("trap;");' + LAUNCH, "inline PTX needs a GPU"),
         ("cp.srot", "It raised AttributeError"),
         (KERNEL % "a[threadIdx.x] = 1;" + LAUNCH, "The kernel `k` at line 3 failed"),
@@ -165,3 +165,21 @@ def test_the_real_cupy_in_a_notebook_is_replaced_only_in_the_child(cell):
 def test_a_bad_request_is_refused(arguments, options, says):
     with pytest.raises(SimulationError, match=says):
         simulate(*arguments, **options)
+
+
+@pytest.mark.parametrize("keep", [True, False])
+def test_a_graph_that_uses_freed_memory_is_reported(keep):
+    def program(keep):
+        import cupy as cp
+
+        with cp.cuda.Stream(non_blocking=True) as stream:
+            arrays = [cp.empty(4, "int32")]
+            stream.begin_capture()
+            arrays[0].fill(7)
+            graph = stream.end_capture()
+            del arrays[keep:]
+            cp.get_default_memory_pool().free_all_blocks()
+            graph.launch()
+            stream.synchronize()
+
+    assert ("writes memory that has been freed" in str(simulate(program, keep))) != keep

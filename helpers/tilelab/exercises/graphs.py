@@ -8,7 +8,7 @@ import numpy as np
 from tilelab import kernels
 from tilelab.exercises.exercise import Exercise
 from tilelab.exercises.host import HostJudge
-from tilelab.exercises.probing import TILE, Gate, expect_medians, kind_of, wait_for_gpu
+from tilelab.exercises.probing import TILE, Gate, expect_medians, kind_of, names_in, wait_for_gpu
 from tilelab.exercises.seeds import seeded
 from tilelab.exercises.verdict import Mistake
 from tilelab.images import make_image
@@ -18,11 +18,13 @@ COUNT, HEIGHT, WIDTH = 5, 19, 27
 DELAY_S = 0.15  # before each launch, so that an answer that doesn't wait returns too soon
 
 
-class _Graph:
-    """A graph that notes its launches, and can hold each one up."""
+class Graph:
+    """Stands before CuPy's graph, to note its launches and hold one up."""
 
-    def __init__(self, graph: Any, batch: "_Batch") -> None:
-        self._graph, self._batch = graph, batch
+    __module__ = "cupy.cuda"
+
+    def __init__(self, graph: Any, images: list[int]) -> None:
+        self._graph, self._images = graph, images
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._graph, name)
@@ -30,9 +32,12 @@ class _Graph:
     def launch(self, stream: Any = None) -> None:
         import cupy as cp
 
-        self._batch.launches += 1
-        if gate := self._batch.gate:
-            self._batch.gate = None
+        if stream is not None and not hasattr(stream, "wait_event"):
+            raise Mistake(f"`launch` takes the stream itself, and was given {kind_of(stream)}.")
+        batch = _Batch.current
+        batch.launched.append(self._images)
+        if gate := batch.gate:
+            batch.gate = None
             with stream or cp.cuda.get_current_stream():
                 gate.place()
         self._graph.launch(stream)
@@ -51,9 +56,10 @@ class _Batch:
         self.images, self.results = (cupyx.zeros_pinned(shape, np.uint8) for shape in shapes)
         self.planes, self.medians = (cp.zeros(shape, np.uint8) for shape in shapes)
         self.kernel = kernels.load("median_fused.cu", TILE=TILE)
-        self.recorded: list[int] = []
+        self.recorded: list[int] = []  # the images of the latest capture
+        self.launched: list[list[int]] = []  # and those of each graph that this run launched
         self.streams: list[Any] = []  # on which a capture was begun
-        self.launches, self.replaying = 0, False
+        self.replaying = False
         self.gate: Gate | None = None
         self._work(0)  # loads the kernel
         wait_for_gpu()
@@ -91,24 +97,31 @@ class _Batch:
             raise Mistake(f"`queue({index})` went to a stream that is not being captured.", cause)
         self._work(index)
 
-    def prepare(self, answer: Any) -> Callable[[], object]:
-        run = answer(COUNT, self.queue)
+    def expect_no_capture(self) -> None:
         if self.is_capturing():
             raise Mistake("It returned with the capture still open. `end_capture` gives the graph.")
+
+    def prepare(self, answer: Any) -> Callable[[], object]:
+        run = answer(COUNT, self.queue)
+        self.expect_no_capture()
         if not callable(run):
             raise Mistake(f"It returned {kind_of(run)}, and not the function `run`.")
-        self.replaying = True
         wait_for_gpu()
         return run
 
-    def expect_each_once(self) -> None:
-        if not self.recorded:
+    def expect_one_whole_graph(self) -> None:
+        if not self.launched:
+            raise Mistake("`run` launched no graph. Its work runs only when you call its `launch`.")
+        if len(self.launched) > 1:
+            advice = "Record all the images in one graph, and launch it once."
+            raise Mistake(f"One run made {len(self.launched)} launches. {advice}")
+        if not (images := self.launched[0]):
             advice = "Call `queue` between `begin_capture` and `end_capture`."
-            raise Mistake(f"No work was recorded. {advice}")
-        for index in range(COUNT):
-            if (times := self.recorded.count(index)) != 1:
-                how = f"recorded {times} times" if times else "never recorded"
-                raise Mistake(f"Image {index} of 0 to {COUNT - 1} was {how}.")
+            raise Mistake(f"The launched graph holds no work. {advice}")
+        if sorted(images) != list(range(COUNT)):
+            raise Mistake(
+                f"The launched graph holds the images {images}, not 0 to {COUNT - 1} once each."
+            )
 
 
 def _watch_captures() -> None:
@@ -120,9 +133,10 @@ def _watch_captures() -> None:
         _Batch.current.expect_no_replay("begins a capture")
         begin(stream, *args, **named)
         _Batch.current.streams.append(stream)
+        _Batch.current.recorded = []
 
     cp.cuda.Stream.begin_capture = begin_capture
-    cp.cuda.Stream.end_capture = lambda stream: _Graph(end(stream), _Batch.current)
+    cp.cuda.Stream.end_capture = lambda stream: Graph(end(stream), _Batch.current.recorded)
 
 
 def _test(answer: Any) -> str:
@@ -133,19 +147,17 @@ def _test(answer: Any) -> str:
             make_image("random", HEIGHT, WIDTH, seeded(10 * number + n)) for n in range(COUNT)
         ]
         batch.images[...] = images
-        batch.launches, batch.gate = 0, (gate := Gate(DELAY_S))
+        batch.launched, batch.gate = [], (gate := Gate(DELAY_S))
         run()
-        waited = gate.passed
+        batch.expect_no_capture()
+        waited, batch.replaying = gate.passed, True  # the first run may still record
         wait_for_gpu()
-        batch.expect_each_once()
-        if not batch.launches:
-            raise Mistake(f"Run {number + 1} launched no graph. Recording alone runs nothing.")
-        if batch.launches > 1:
-            advice = "Record all the images in one graph, and launch it once."
-            raise Mistake(f"One run made {batch.launches} launches. {advice}")
+        batch.expect_one_whole_graph()
         if not waited:
             advice = "A launch only queues the graph: wait for the stream that it was launched on."
             raise Mistake(f"`run` returned before the medians had arrived. {advice}")
+        if names_in(answer) & {"sleep", "synchronize", "deviceSynchronize", "done"} == {"sleep"}:
+            raise Mistake("It sleeps, and a busy GPU would take longer. Wait for the stream.")
         expect_medians(list(batch.results), images)
     return (
         f"{3 * COUNT} copies and kernels were recorded once. Each run replayed them with one "

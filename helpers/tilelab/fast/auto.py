@@ -10,6 +10,7 @@ from tilelab.fast import cpu
 from tilelab.fast.streaming import PIPELINE, can_send_directly
 
 CUDA_START_S = 0.6  # importing CuPy, making a context and pinning the buffers
+WORTH_STARTING = 2_000_000_000  # pixels in one call, which take two cores about that long
 # The pixels that the CPU finishes within a round trip to the GPU: in NumPy, and in compiled code.
 QUICKER_IN_NUMPY = 1 << 13
 QUICKER_COMPILED = 1 << 17
@@ -25,9 +26,9 @@ class Auto:
         self._on_cpu_s = 0.0
 
     def takes_the_gpu(self, images: list[np.ndarray], tile: int) -> bool:
-        if "cupy" not in sys.modules and self._on_cpu_s < CUDA_START_S:
-            return False
         pixels, in_numpy = cpu.pixels_in(images), cpu.choice.method is cpu.NUMPY
+        if "cupy" not in sys.modules and self._on_cpu_s < CUDA_START_S and pixels < WORTH_STARTING:
+            return False
         if pixels <= (QUICKER_IN_NUMPY if in_numpy else QUICKER_COMPILED) or not gpu.has_gpu():
             return False
         is_much = in_numpy or tile < SLOW_TILES or pixels > QUICKER_THAN_STAGING

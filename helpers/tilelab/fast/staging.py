@@ -15,7 +15,8 @@ from tilelab.fast.batches import Batch
 from tilelab.fast.cpu import ToGray, usable_cores
 
 MAX_THREADS = 16
-SMALLEST_SHARE = 1 << 19  # pixels; a smaller batch takes longer to queue than to stage
+SMALLEST_SHARE = 1 << 20  # pixels; a smaller batch takes about as long to queue as to stage
+THUMBNAIL = 1 << 17  # pixels; for smaller images, more threads would mostly wait for the GIL
 WORTH_THREADS = 1 << 20  # pixels in a call; fewer are staged about as soon as a thread would wake
 WORTH_A_THREAD = 1 << 18  # bytes; the same for one batch of a larger call
 
@@ -28,9 +29,10 @@ class Stager:
         self._threads = ThreadPoolExecutor(self._ahead, "tile_medians")
         self._idle: list[np.ndarray] = []
 
-    def share(self, pixels: int) -> int:
-        """How many of a call's `pixels` to put in a batch, so that all the threads have work."""
-        return max(pixels // self._ahead, SMALLEST_SHARE)
+    def share(self, pixels: int, images: int) -> int:
+        """How many of a call's `pixels` to put in a batch, so that enough threads have work."""
+        threads = 2 if pixels < images * THUMBNAIL else self._ahead
+        return max(pixels // threads, SMALLEST_SHARE)
 
     def stage(
         self, todo: Iterable[Batch], to_gray: ToGray | None = None, threads: bool = True

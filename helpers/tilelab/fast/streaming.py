@@ -63,7 +63,9 @@ class Pipeline:
         )
         to_gray = cpu.choice.for_staging(pageable).to_gray
         work = zip(images, results, pinned, strict=True)
-        todo = batches(work, tile, stager.share(pageable), make_gray=bool(to_gray))
+        todo = batches(
+            work, tile, stager.share(pageable, pinned.count(False)), make_gray=bool(to_gray)
+        )
         turns = cycle(lanes)
         for batch, staged in stager.stage(todo, to_gray, pageable > WORTH_THREADS):
             lane = next(turns)

@@ -12,7 +12,7 @@ from tilelab import reference, steps
 from tilelab.bench import programs
 from tilelab.bench.medians.host import time_on_host, time_read
 from tilelab.bench.medians.report import Ceilings, Comparison
-from tilelab.errors import ToolUnavailableError
+from tilelab.errors import TilelabError
 from tilelab.fast.api import release_buffers, tile_medians
 from tilelab.fast.buffers import pinned_buffer
 from tilelab.images import make_image
@@ -108,7 +108,9 @@ def _cpp(side: int) -> Quartiles | None:
     """It makes, checks and times its own images."""
     try:
         return programs.timing("pipeline.cu", Workload(tiles=side // 32, images=3))
-    except ToolUnavailableError as error:
+    except TilelabError as error:
+        if "differ from the reference" in str(error):
+            raise
         warn(f"pipeline.cu is left out. {error}", stacklevel=1)
         return None
 

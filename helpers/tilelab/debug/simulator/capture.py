@@ -31,6 +31,7 @@ class Capture:
         self.nodes: set[int] = set()  # the actions that are kernels or copies
         self.behind: dict[Queue, set[int]] = {origin: set()}  # the nodes that each stream follows
         self._branches: dict[Queue, Queue] = {}
+        self._end = Mark(self, frozenset())  # CUDA orders each launch after the one before
 
     def fail(self, error: str) -> CUDARuntimeError:
         self.invalidated = True
@@ -42,8 +43,10 @@ class Capture:
             if stream is not self.origin and stream not in self._branches:
                 self._branches[stream] = device.new_queue(blocking=False)
         with device.as_one_call():
+            self._end.wait(queue)
             for stream, action in self.actions:
                 action(self._branches.get(stream, queue))
+            self._end.place(queue)
 
 
 INVALIDATED = (

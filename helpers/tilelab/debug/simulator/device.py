@@ -59,6 +59,7 @@ class Work:
     start_ms: float = inf
     end_ms: float = inf
     done: bool = False
+    in_graph: bool = False
 
     def precedes(self, clock: Clock) -> bool:
         """Whether CUDA guarantees that this is over at the point that `clock` describes."""
@@ -148,7 +149,7 @@ class Device:
         position = {queue.number: sum(each.clock[queue.number] for each in own) + 1}
         work.clock = merged(thread.known, position, *(each.clock for each in work.after))
         work.latest = work if work.kind else self.unfinished(work.after, {})
-        work.range = thread.innermost_range
+        work.range, work.in_graph = thread.innermost_range, self._in_one_call
         self._queued[thread], queue.last = work.serial, work
         self._run()
         if not queue.pending:

@@ -41,6 +41,13 @@ def _memset(ptr: int, value: int, size: int) -> None:
 
 
 def _memcpy_async(dst: int, src: int, size: int, kind: int, stream: int) -> None:
+    if not all(isinstance(each, int | np.integer) for each in (dst, src, size, kind, stream)):
+        raise TypeError(
+            "an integer is required. `memcpyAsync` takes addresses, such as `array.data.ptr`, "
+            "`array.ctypes.data` and `stream.ptr`."
+        )
+    if not size:
+        return
     known = [blocks.at(address) for address in (dst, src)]
     if kind not in (TO_DEVICE, TO_HOST) or not all(known):
         raise errors.NotSimulatedError("`memcpyAsync`, except between pinned memory and the GPU,")

@@ -9,7 +9,7 @@ import numpy as np
 from tilelab.debug.simulator.device import Work, device
 from tilelab.debug.simulator.errors import NotSimulatedError
 from tilelab.debug.simulator.lines import calling_line
-from tilelab.debug.simulator.report import EARLY_READ, MISSING_EVENT, REFILL, Problem
+from tilelab.debug.simulator.report import EARLY_READ, FREED, MISSING_EVENT, REFILL, Problem
 from tilelab.debug.simulator.threads import scheduler
 
 JUNK = 0xA5
@@ -29,6 +29,7 @@ class Block:
     bytes: np.ndarray
     pinned: bool
     accesses: list["Access"] = field(default_factory=list)
+    freed: bool = False
 
     def part(self, address: int, shape: Any, dtype: Any, strides: Any = None) -> np.ndarray:
         return np.ndarray(shape, dtype, self.bytes, address - self.address, strides)
@@ -73,6 +74,7 @@ class Blocks:
 
     def release(self, block: Block) -> None:
         self._blocks.remove(block)
+        block.freed = True
 
     def at(self, address: int) -> Block | None:
         index = bisect_right(self._blocks, address, key=lambda each: each.address)
@@ -99,6 +101,12 @@ def _covers(outer: np.ndarray, inner: np.ndarray) -> bool:
 def gpu_access(work: Work, region: Region, writes: bool) -> None:
     """Note that `work` reads or writes `region`, and report what else may do so meanwhile."""
     access, kept = Access(region, writes, work), []
+    if work.in_graph and region.block.freed:
+        message = (
+            f"In a graph, {work} {access.verb} memory that has been freed. A graph holds only "
+            "addresses: keep its arrays for as long as you launch it."
+        )
+        device.note_race(Problem(FREED, message, work.line, work.line))
     for other in region.block.accesses:
         before = other.work.precedes(work.clock)
         if before and writes >= other.writes and _covers(region.view, other.region.view):

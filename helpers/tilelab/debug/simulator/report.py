@@ -7,6 +7,7 @@ from tilelab.debug.simulator.lines import Line
 from tilelab.measure.spans import Timeline
 
 EARLY_READ, REFILL, MISSING_EVENT = "early read", "buffer changed in flight", "missing event"
+FREED = "freed memory"
 DEFAULT_STREAM_WAIT, PAGEABLE_WAIT, FREE_WAIT = "default stream", "pageable copy", "cudaFree"
 
 

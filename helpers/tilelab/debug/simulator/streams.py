@@ -161,8 +161,8 @@ def get_current_stream(device_id: int = -1) -> Stream:
 
 def queue_at(ptr: int) -> Queue:
     """The queue of the stream that has this `ptr`."""
-    if not isinstance(ptr, int):
-        raise TypeError("an integer is required. Give the stream's `ptr`")
+    if ptr not in range(0, 16 * len(device.queues), 16):
+        raise CUDARuntimeError("cudaErrorInvalidResourceHandle: no stream has that `ptr`")
     return device.queues[ptr // 16]
 
 
