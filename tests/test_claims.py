@@ -234,9 +234,20 @@ def test_beyond_the_post():
     assert sort < count < fused < 30
     says("beyond", "The gap to the dashed line is about all that further cleverness could win")
     assert fused < wide < tuned and tuned > 80
-    says("beyond", "Far less. There is a second floor")
+    says("beyond", "Far less: see the last row's gain. There is a second floor")
     ladder = shown("beyond", "lessons = measure_ladder")
     assert times(row(ladder, "6. Streams"))[0] < 2 * times(row(ladder, "tile_medians"))[0]
+    assert numbers(row(ladder, "tile_medians"), "x")[1] < 2
+    says("beyond", "The GPU spends much of the run waiting for the next call")
+    says("beyond", "But in the stored run the gaps remain")
+    by_call, by_graph = map(int, re.findall(r"GPU idle (\d+)%", shown("beyond", '"One graph"')))
+    assert by_call > 50 and by_graph > 40
+    says("beyond", "The batch does. In the stored run the graph is no faster than three lean calls")
+    step_6, one_thread, graph, batch = each_line(shown("beyond", "def one_batch"))
+    assert 2 * batch < one_thread <= graph < step_6 / 5
+    says("beyond", "a CPU can finish a small enough image sooner")
+    on_gpu, *on_cpu = map(times, shown("beyond", "def checked_ms").splitlines()[1:])
+    assert all(each[0] < on_gpu[0] for each in on_cpu)
     says("beyond", "it can be done before CUDA has started")
     _, cpu, gpu = map(times, shown("beyond", "12-megapixel").splitlines())
     assert cpu[1] < gpu[1]
