@@ -173,7 +173,7 @@ def test_a_folder_is_read_with_its_modules_and_without_its_other_scripts(monkeyp
     Path("hw/hw_shared.py").write_text("f = abs")
     Path("hw/tidy_up.py").write_text("raise SystemExit")
     monkeypatch.setenv(catalog.VARIABLE, "hw")
-    assert [each.number for each in exercises.listed()][-3:] == ["P.3", "A.1", "B.1"]
+    assert [each.number for each in exercises.listed()][-3:] == ["G.1", "A.1", "B.1"]
     file_with(name="hw/week3.py")
     with pytest.raises(TilelabError, match="A.1 is already in hw/week1.py"):
         exercises.load("hw")

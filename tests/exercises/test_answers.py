@@ -41,7 +41,8 @@ def test_the_instructors_table_is_current():
 @pytest.mark.parametrize("number", NUMBERS)
 def test_it_keeps_the_rhythm(number):
     exercise = printed(number)
-    assert exercise.notebook.startswith("cuda_primer" if number[0] == "P" else f"0{number[0]}_")
+    extras = {"P": "cuda_primer", "G": "beyond_the_post"}
+    assert exercise.notebook.startswith(extras.get(number[0], f"0{number[0]}_"))
     assert exercise.task.startswith(f"### Exercise {number}: {exercises.find(number).title}\n")
     assert f'exercises.check("{number}", ' in exercise.check
     assert exercise.folds.count("<details><summary>Hint") >= 2
