@@ -20,8 +20,10 @@ FITS = {
     "was refilled": "synchronize|down: send",
     "no wait for this worker's stream": "synchronize",
     "`kernels` doesn't wait": "wait_event",
+    "inside `with stream:`": "lost: with stream",
 }
-HARMLESS = "down: (pool|streams) = "  # past a blank line
+# Moves past a blank line, and ending a capture just after its `with`.
+HARMLESS = r"\S+ down: (pool|streams) = |G\.1 (down: stream\.synchronize|(down|left): graph = )"
 
 
 def slips():
@@ -53,6 +55,7 @@ def is_python(cell):
 def test_a_slip_fails_with_no_false_cause(number, slip, cell, monkeypatch):
     monkeypatch.setattr("tilelab.exercises.yours._right_answers", {})
     verdict = printed(number).run(cell)
-    assert verdict.status is (Status.CORRECT if re.match(HARMLESS, slip) else Status.WRONG), verdict
+    harmless = re.match(HARMLESS, f"{number} {slip}")
+    assert verdict.status is (Status.CORRECT if harmless else Status.WRONG), verdict
     fitting = [cause for cause, lines in FITS.items() if re.search(lines, slip)]
     assert not verdict.cause or any(cause in verdict.cause for cause in fitting), verdict
