@@ -51,10 +51,9 @@ def _note_pageable_wait(work: Work, ahead: list[Work]) -> None:
 
 def upload(target: Region, source: np.ndarray, queue: Queue, staged: bool = False) -> None:
     """`staged` is for `cp.asarray`, which first copies a pageable array to a pinned one."""
-    if not (pinned := blocks.pinned_region(source)):
-        capture.not_simulated(queue, "Uploading pageable memory")
     if capture.recorded(queue, partial(upload, target, source)):
         return
+    pinned = blocks.pinned_region(source)
     waits = not (pinned or staged) and source.nbytes * device.scale > STAGED_BYTES
     ms = device.rates.call_ms
     if not pinned:
@@ -91,10 +90,9 @@ def _watch_for_changes(work: Work, source: Region) -> None:
 
 def download(target: np.ndarray, source: Region, queue: Queue, blocking: bool) -> None:
     """`blocking` says that the caller means to wait, so that a wait here is no surprise."""
-    if not (pinned := blocks.pinned_region(target)):
-        capture.not_simulated(queue, "Downloading to pageable memory")
     if capture.recorded(queue, partial(download, target, source, blocking=blocking)):
         return
+    pinned = blocks.pinned_region(target)
     with device.call("cudaMemcpyAsync", LAUNCHES if pinned else WAITS):
         ahead, landing = device.ahead_of(queue), pinned.view if pinned else target
         work = device.enqueue(queue, _transfer(TO_HOST, landing, source.view, bool(pinned)))
