@@ -26,31 +26,27 @@ def test_cuda_is_started_once_the_cpu_has_taken_as_long(monkeypatch):
     monkeypatch.setattr(auto, "sys", SimpleNamespace(modules={}))
     monkeypatch.setattr(auto, "CUDA_START_S", 1e-9)
     choice, large = auto.Auto(), [noise(3, 2000, 2000)]
-    assert not choice.takes_the_gpu(large, 32)
-    assert choice.takes_the_gpu(large * 500, 32)
+    assert not choice.takes_the_gpu(large)
+    assert choice.takes_the_gpu(large * 500)
     choice.medians([noise(3, 8, 8)], 8)
-    assert choice.takes_the_gpu(large, 32)
+    assert choice.takes_the_gpu(large)
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize(
-    ("method", "side", "count", "tile", "pinned", "on_cpu"),
+    ("method", "side", "count", "on_cpu"),
     [
-        ("numpy", 32, 1, 32, False, True),
-        ("numpy", 256, 1, 32, False, False),
-        ("numpy", 32, 100, 32, False, False),
-        ("compiled", 256, 1, 32, True, True),
-        ("compiled", 1024, 1, 32, False, True),
-        ("compiled", 1024, 1, 32, True, False),
-        ("compiled", 1024, 1, 5, False, False),
-        ("compiled", 3000, 1, 32, False, False),
+        ("numpy", 32, 1, True),
+        ("numpy", 256, 1, False),
+        ("numpy", 32, 100, False),
+        ("compiled", 256, 1, True),
+        ("compiled", 256, 3, False),
+        ("compiled", 1024, 1, False),
     ],
 )
-def test_only_small_work_stays_on_the_cpu(method, side, count, tile, pinned, on_cpu, monkeypatch):
-    from tilelab.steps.s5_pinned import pin
-
+def test_only_small_work_stays_on_the_cpu(method, side, count, on_cpu, monkeypatch):
     use_on_cpu(method, monkeypatch)
-    image = pin(noise(side, side, 3)) if pinned else noise(side, side, 3)
+    image = noise(side, side, 3)
     with patch.object(cpu, "batch_on_cpu", wraps=cpu.batch_on_cpu) as on_host:
-        reference.check(tile_medians([image] * count, tile)[-1], answer(image, tile))
+        reference.check(tile_medians([image] * count)[-1], answer(image, 32))
     assert on_host.called == on_cpu

@@ -4,14 +4,20 @@ import os
 import subprocess
 import sys
 import threading
+import time
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import pytest
 
 from fast.cases import noise, use_on_cpu
-from tilelab import reference, tile_medians
+from tilelab import reference, release_buffers, tile_medians
 from tilelab.fast import cpu
+from tilelab.fast.threads import MAX_THREADS, Helpers, quickest
 
+IMAGE = noise(3, 1024, 1024)
+EXPECTED = reference.pipeline(IMAGE)
 PRELUDE = """
 import sys, numpy as np
 from tilelab import tile_medians
@@ -108,19 +114,79 @@ assert "tilelab.fast.cpu_numba" in sys.modules
     assert not list(tmp_path.rglob("*.nbc"))
 
 
-@pytest.mark.parametrize("where", ["the caller's thread", "another thread"])
-def test_an_error_reaches_the_caller_and_leaves_no_thread(where, monkeypatch):
-    caller, both = threading.current_thread(), threading.Barrier(2, timeout=60)
-    waited = threading.local()
+def test_threads_are_added_until_one_costs_more_than_it_saves():
+    for work in 0, 99, 400, 2500, 10_000, 25_600, 10**9:
+        best = min(range(1, MAX_THREADS + 1), key=lambda n: work / n + n * 100)
+        assert quickest(work, 100) == best
 
-    def fill(planes, medians):
+
+def ours():
+    return {each for each in threading.enumerate() if each.name.startswith("tile_medians")}
+
+
+def on_two_threads(fill):
+    """Runs `fill` on a few strips, once both threads have taken one."""
+    both, waited = threading.Barrier(2, timeout=60), threading.local()
+
+    def together(planes, medians):
         if not vars(waited):
             waited.once = both.wait()
+        fill(planes, medians)
+
+    with patch.object(cpu, "usable_cores", lambda: 2):
+        return cpu.batch_on_cpu([IMAGE], 32, cpu.Method(together, 1 << 16, 1))[0]
+
+
+@pytest.mark.parametrize("where", ["the caller's thread", "another thread"])
+def test_an_error_reaches_the_caller_once_the_other_thread_has_stopped(where):
+    caller, begun, ended = threading.current_thread(), [], []
+
+    def fill(planes, medians):
         if (threading.current_thread() is caller) == (where == "the caller's thread"):
             raise MemoryError(where)
+        begun.append(1)
+        time.sleep(0.2)
+        ended.append(1)
 
-    monkeypatch.setattr(cpu, "usable_cores", lambda: 2)
-    before = set(threading.enumerate())
     with pytest.raises(MemoryError, match=where):
-        cpu.batch_on_cpu([noise(1, 64, 64)], 8, cpu.Method(fill, 64, 64))
-    assert set(threading.enumerate()) <= before
+        on_two_threads(fill)
+    assert 0 < len(begun) == len(ended) < 8
+
+
+def test_threads_are_kept_until_they_are_released():
+    for _ in range(2):
+        release_buffers()
+        assert not ours()
+        reference.check(on_two_threads(cpu.NUMPY.fill), EXPECTED)
+        kept = ours()
+        on_two_threads(cpu.NUMPY.fill)
+        assert kept and kept <= ours()
+
+
+def test_a_call_does_not_wait_for_threads_that_another_call_has():
+    team, done, alone = Helpers(), threading.Event(), []
+    busy = threading.Barrier(MAX_THREADS + 1, timeout=60)
+    with ThreadPoolExecutor(1) as other:
+        long = other.submit(team.share, lambda: (busy.wait(), done.wait(60)), MAX_THREADS - 1)
+        busy.wait()
+        team.share(lambda: alone.append(threading.current_thread()), 3)
+        assert not long.done()
+        done.set()
+    team.release()
+    assert alone == [threading.current_thread()]
+
+
+def test_a_forked_child_gets_threads_of_its_own():
+    in_new_process("""
+import multiprocessing, threading
+from tilelab.fast import cpu
+cpu.usable_cores = lambda: 2
+def child():
+    call(3000, 3000)
+    assert threading.active_count() == 2
+child()
+process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
+process.start()
+process.join(60)
+assert process.exitcode == 0
+""")

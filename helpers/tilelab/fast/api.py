@@ -10,6 +10,7 @@ from tilelab.fast import cpu, inputs
 from tilelab.fast.auto import AUTO
 from tilelab.fast.launch import medians_on_device
 from tilelab.fast.streaming import PIPELINE
+from tilelab.fast.threads import helpers
 
 FROM_HOST: dict[str, Callable[[list[np.ndarray], int], list[np.ndarray]]] = {
     "auto": AUTO.medians,
@@ -20,12 +21,16 @@ FROM_HOST: dict[str, Callable[[list[np.ndarray], int], list[np.ndarray]]] = {
 
 def choose_backend(backend: str = "auto") -> str:
     """Which of "gpu" and "cpu" `backend` means for large work. Raises if it can't be had."""
-    inputs.check_choice("backend", backend, tuple(FROM_HOST))
+    _require(backend)
     if backend == "auto":
         return "gpu" if gpu.has_gpu() else "cpu"
+    return backend
+
+
+def _require(backend: str) -> None:
+    inputs.check_choice("backend", backend, tuple(FROM_HOST))
     if backend == "gpu":
         gpu.require_gpu('backend="gpu"')
-    return backend
 
 
 def tile_medians(
@@ -51,9 +56,7 @@ def tile_medians(
     """
     tile = inputs.check_tile(tile)
     inputs.check_choice("layout", layout, tuple(inputs.LAYOUTS))
-    inputs.check_choice("backend", backend, tuple(FROM_HOST))
-    if backend == "gpu":
-        choose_backend(backend)
+    _require(backend)
     if not isinstance(images, list | tuple):
         return _medians([inputs.as_planes(images, layout, "The image")], tile, backend)[0]
     named = (inputs.as_planes(image, layout, f"images[{i}]") for i, image in enumerate(images))
@@ -66,6 +69,7 @@ def release_buffers() -> None:
     It waits for a call in progress. The next call allocates what it needs again.
     """
     PIPELINE.release()
+    helpers().release()
 
 
 def _medians(images: list[Any], tile: int, backend: str) -> list[Any]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tilelab.fast.footprint import Footprint, footprint
+from tilelab.fast.launch import row_layout
 from tilelab.fast.pieces import Piece, cut, in_memory_order
 
 # A pageable batch is small, so that the bus can start early, but no smaller than Python can queue
@@ -64,8 +65,8 @@ def batches(
 
 def _reads_in_vectors(planes: np.ndarray) -> bool:
     """Whether it is in colour, and in a layout that the compiled code makes gray quickly."""
-    apart, _, step = map(abs, planes.strides)
-    return len(planes) == 3 and (step == 1 or (apart == 1 and step in (3, 4)))
+    apart, _, step = planes.strides
+    return row_layout(len(planes), apart, step) not in (None, "GRAY")
 
 
 def _fitting(piece: Piece, tile: int, limit: int, gray: bool) -> Iterator[tuple[Piece, Footprint]]:

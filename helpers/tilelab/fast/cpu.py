@@ -4,7 +4,6 @@ import os
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
@@ -13,13 +12,14 @@ import numpy as np
 
 from tilelab.fast import cpu_numpy
 from tilelab.fast.pieces import Piece, cut, equal_tiles, in_memory_order
+from tilelab.fast.threads import helpers, quickest
 from tilelab.reference import grid_shape
 
-MAX_THREADS = 16
 # Loading Numba takes about as long as NumPy does for this many pixels, on one core.
 WORTH_COMPILING = 50_000_000
 WORTH_FOR_STAGING = 2_000_000_000
 SMALL_CALL = 1_000_000  # pixels; such a call is never the one that waits for the compiler
+WAKING_A_THREAD = 200_000  # pixels that compiled code finishes in that time
 
 ToGray = Callable[[np.ndarray, np.ndarray, int], None]
 
@@ -48,7 +48,7 @@ def compiled() -> Method:
             stacklevel=1,
         )
         return NUMPY
-    return Method(cpu_numba.fill, 1 << 20, 1 << 20, cpu_numba.to_gray)
+    return Method(cpu_numba.fill, 1 << 20, 1 << 19, cpu_numba.to_gray)
 
 
 class _Choice:
@@ -97,26 +97,24 @@ def batch_on_cpu(
     results = [np.empty(grid_shape(i.shape[1], i.shape[2], tile), np.uint8) for i in images]
     pixels = pixels_in(images)
     fill, strip_pixels, thread_pixels, _ = method or choice(pixels)
+    threads = min(usable_cores(), pixels // thread_pixels, quickest(pixels, WAKING_A_THREAD))
+    if threads > 1:  # at least two strips each, so that a thread that is late gets fewer
+        strip_pixels = min(strip_pixels, pixels // (2 * threads))
     strips: deque[Piece] = deque()
     for piece in zip(images, results, strict=True):
         strips += _strips(piece, tile, strip_pixels)
 
     def work() -> None:
-        while strip := _take(strips):
-            fill(*strip)
-
-    threads = min(usable_cores(), MAX_THREADS, pixels // thread_pixels)
-    if threads <= 1:
-        work()
-        return results
-    with ThreadPoolExecutor(threads - 1, "tile_medians") as pool:
         try:
-            others = [pool.submit(work) for _ in range(threads - 1)]
-            work()
+            while strip := _take(strips):
+                fill(*strip)
         finally:
             strips.clear()  # after an error or an interrupt, the others stop too
-    for other in others:
-        other.result()
+
+    if threads > 1:
+        helpers().share(work, threads - 1)
+    else:
+        work()
     return results
 
 

@@ -105,12 +105,12 @@ def all_variants() -> list[Variant]:
     ]
 
 
-def _layout(job: Job) -> str | None:
+def row_layout(channels: int, channel_stride: int, pixel_stride: int) -> str | None:
     """Which of LAYOUTS the rows have, in either direction, if wide loads can read them."""
-    step = abs(job.pixel_stride)
+    step = abs(pixel_stride)
     if step == 1:
-        return "GRAY" if job.channels == 1 else "PLANAR"
-    if job.channels == 3 and abs(job.channel_stride) == 1:
+        return "GRAY" if channels == 1 else "PLANAR"
+    if channels == 3 and abs(channel_stride) == 1:
         return {3: "INTERLEAVED", 4: "PADDED"}.get(step)
     return None
 
@@ -130,7 +130,7 @@ def _is_aligned(job: Job, layout: str, vector: int) -> bool:
 
 def choose(job: Job) -> Variant:
     """The fastest kernel that can take the job's tile width and strides."""
-    if layout := _layout(job):
+    if layout := row_layout(job.channels, job.channel_stride, job.pixel_stride):
         aligned = job.tile in PATCH_ROWS and _is_aligned(job, layout, min(job.tile, 16))
         if job.tile in PATCH_ROWS and (layout, aligned) in TUNED_READERS:
             return tuned(job.tile, layout, aligned)

@@ -13,9 +13,10 @@ import numpy as np
 from tilelab.fast import batches, buffers
 from tilelab.fast.batches import Batch
 from tilelab.fast.cpu import ToGray, usable_cores
+from tilelab.fast.threads import MAX_THREADS, quickest
 
-MAX_THREADS = 16
 SMALLEST_SHARE = 1 << 20  # pixels; a smaller batch takes about as long to queue as to stage
+A_BATCH = 400_000  # pixels that are staged in the time it takes to hand out and queue one
 THUMBNAIL = 1 << 17  # pixels; for smaller images, more threads would mostly wait for the GIL
 WORTH_THREADS = 1 << 20  # pixels in a call; fewer are staged about as soon as a thread would wake
 WORTH_A_THREAD = 1 << 18  # bytes; the same for one batch of a larger call
@@ -31,7 +32,7 @@ class Stager:
 
     def share(self, pixels: int, images: int) -> int:
         """How many of a call's `pixels` to put in a batch, so that enough threads have work."""
-        threads = 2 if pixels < images * THUMBNAIL else self._ahead
+        threads = 2 if pixels < images * THUMBNAIL else min(self._ahead, quickest(pixels, A_BATCH))
         return max(pixels // threads, SMALLEST_SHARE)
 
     def stage(
