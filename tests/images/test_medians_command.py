@@ -52,6 +52,28 @@ READERS = {
 }
 
 
+def test_a_few_photographs_do_not_start_cuda():
+    put("a.png", 7)
+    code = """import sys, tilelab.cli
+sys.exit(tilelab.cli.main(["medians", "a.png"]) or "cupy" in sys.modules)"""
+    said = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert "Backend: CPU (too few pixels" in said
+
+
+@pytest.mark.parametrize(
+    "backend",
+    [pytest.param("CPU", marks=pytest.mark.no_gpu), pytest.param("GPU", marks=pytest.mark.gpu)],
+)
+def test_enough_pixels_in_all_go_to_the_gpu_if_there_is_one(medians, backend, monkeypatch):
+    monkeypatch.setattr("tilelab.cli.medians.WORTH_COMPILING", 2 * 8 * 8)
+    put("in/a.png", 7)
+    put("in/b.png", 9)
+    assert "too few" in medians("in/a.png", "--out=out")[1]
+    out = medians("in", "--out=out")[1]
+    assert f"Backend: {backend} (" in out and "too few" not in out
+    assert grays("out") == {"a.medians.png": 7, "b.medians.png": 9}
+
+
 @pytest.mark.parametrize("backend", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize("kind", READERS)
 def test_every_format_holds_the_reference(medians, kind, backend):

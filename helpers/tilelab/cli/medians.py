@@ -6,6 +6,7 @@ import sys
 import time
 import warnings
 from contextlib import closing
+from itertools import accumulate
 from pathlib import Path
 
 from tqdm import tqdm
@@ -14,7 +15,7 @@ from tilelab import gpu
 from tilelab.cli._arguments import check_writable
 from tilelab.errors import TilelabError
 from tilelab.fast import choose_backend, tile_medians
-from tilelab.fast.cpu import usable_cores
+from tilelab.fast.cpu import WORTH_COMPILING, usable_cores
 from tilelab.fast.inputs import check_tile
 from tilelab.images.batch import find_images, in_parallel
 from tilelab.images.load import MAX_MEGAPIXELS, check_options, count_pixels, read_image
@@ -36,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--backend",
         choices=("auto", "gpu", "cpu"),
         default="auto",
-        help="where to compute (default: auto, the GPU where there is one)",
+        help="where to compute (default: auto, the GPU if there is one and enough work)",
     )
     add(
         "--range",
@@ -68,7 +69,8 @@ def _run(args: argparse.Namespace) -> int:
     began = time.perf_counter()
     check_tile(args.tile)
     check_options(args.range, args.max_megapixels)
-    backend = choose_backend(args.backend)
+    if args.backend != "auto":
+        choose_backend(args.backend)
     found = find_images(args.paths)
     for problem in found.problems:
         _complain(problem)
@@ -79,7 +81,8 @@ def _run(args: argparse.Namespace) -> int:
     if not found.files:
         return 1
     check_writable(args.out)
-    print(f"Backend: {_describe(backend)}", flush=True)
+    backend, why = _backend_for(found.files, args.backend)
+    print(f"Backend: {backend.upper()} ({why})", flush=True)
     written = _convert_all(found.files, backend, args)
     print(
         f"Wrote {written:,} of {len(found.files):,} in {time.perf_counter() - began:.1f} s "
@@ -128,5 +131,11 @@ def _complain(line: str) -> None:
     tqdm.write(f"tilelab: {line}", file=sys.stderr)
 
 
-def _describe(backend: str) -> str:
-    return f"GPU ({gpu.name()})" if backend == "gpu" else f"CPU ({gpu.why_no_gpu() or 'as asked'})"
+def _backend_for(files: list[Path], asked: str) -> tuple[str, str]:
+    """One backend for all the files, and the GPU's name or the reason for the CPU."""
+    if asked == "cpu":
+        return "cpu", "as asked"
+    totals = accumulate(map(count_pixels, files))
+    if asked == "auto" and all(total < WORTH_COMPILING for total in totals):
+        return "cpu", "too few pixels to repay starting a GPU"
+    return ("gpu", gpu.name()) if gpu.has_gpu() else ("cpu", f"{gpu.why_no_gpu()}")
