@@ -13,7 +13,7 @@ import pytest
 from tilelab import gpu
 from tilelab.course import Workload, programs
 from tilelab.debug.tools import find_program
-from tilelab.errors import TilelabError, ToolUnavailableError
+from tilelab.errors import TilelabError, ToolUnavailableError, WrongResultError
 from tilelab.files import NOTEBOOKS, PROGRAMS
 from tilelab.kernels import compile_cubin
 
@@ -78,8 +78,9 @@ def test_a_program_is_exact_at_edge_tiles(source):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("source", [PYTHON, pytest.param(CPP, marks=needs_nvcc)], ids=["py", "cu"])
-def test_a_programs_own_check_catches_the_posts_wrong_rank(source, tmp_path):
+def test_a_programs_own_check_catches_the_posts_wrong_rank(source, tmp_path, monkeypatch):
     assert (text := source.read_text()).count("== count / 2") == 1
-    (wrong := tmp_path / f"wrong{source.suffix}").write_text(text.replace("== count / 2", "== 528"))
-    done = subprocess.run([*command(wrong), "2", "64"], capture_output=True, text=True)
-    assert done.returncode == 1 and re.search("differ from|not equal", done.stderr)
+    (tmp_path / source.name).write_text(text.replace("== count / 2", "== 528"))
+    monkeypatch.setattr(programs, "PROGRAMS", tmp_path)
+    with pytest.raises(WrongResultError):
+        programs.run(source.name, Workload(tiles=2, images=2))

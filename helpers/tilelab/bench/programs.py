@@ -8,7 +8,7 @@ from pathlib import Path
 from tilelab import gpu
 from tilelab.debug.emulator.cache import cached
 from tilelab.debug.tools import HOW_TO_GET_HEADERS, find_program
-from tilelab.errors import TilelabError, ToolUnavailableError
+from tilelab.errors import TilelabError, ToolUnavailableError, WrongResultError
 from tilelab.files import PROGRAMS
 from tilelab.kernels import cccl_include
 from tilelab.measure.timing import Quartiles
@@ -62,7 +62,9 @@ def run(name: str, workload: Workload) -> str:
     )
     done = _call(*command, workload.images, workload.side)
     if done.returncode:
-        raise TilelabError(f"{name} failed.\n{done.stdout[-2000:]}")
+        is_wrong = re.search("differ from the reference|Arrays are not equal", done.stdout)
+        kind = WrongResultError if is_wrong else TilelabError
+        raise kind(f"{name} failed.\n{done.stdout[-2000:]}")
     return done.stdout.strip()
 
 

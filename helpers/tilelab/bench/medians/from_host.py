@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
+from functools import partial
 from warnings import warn
 
 import cupy as cp
@@ -10,16 +11,18 @@ import numpy as np
 
 from tilelab import reference, steps
 from tilelab.bench import programs
-from tilelab.bench.medians.host import time_on_host, time_read
+from tilelab.bench.medians.host import check_and_spoil, time_on_host, time_read
 from tilelab.bench.medians.report import Ceilings, Comparison
-from tilelab.errors import TilelabError
+from tilelab.errors import TilelabError, WrongResultError
 from tilelab.fast.api import release_buffers, tile_medians
 from tilelab.fast.buffers import pinned_buffer
 from tilelab.images import make_image
-from tilelab.measure.timing import Quartiles, Timing, time_gpu
+from tilelab.measure.timing import Timing, time_gpu
 from tilelab.measure.workload import Workload
+from tilelab.steps.workers import Workers
 
 Arrays = list[np.ndarray]
+TURNS = 3
 
 
 def rows(ceilings: Ceilings, side: int) -> Iterator[Comparison]:
@@ -43,11 +46,7 @@ def _pin(image: np.ndarray) -> np.ndarray:
 
 
 def _time(images: Arrays, expected: Arrays, backend: str = "gpu") -> Timing:
-    def check(results: Arrays) -> None:
-        for result, answer in zip(results, expected, strict=True):
-            reference.check(result, answer)
-            np.invert(result, result)  # NumPy hands this memory out again: leave no answer in it
-
+    check = partial(check_and_spoil, expected=expected)
     return time_gpu(lambda: tile_medians(images, 32, backend, layout="planar"), check, budget_s=0.8)
 
 
@@ -85,10 +84,7 @@ def _large(ceilings: Ceilings, side: int) -> Iterator[Comparison]:
     yield Comparison(
         section, "step 6", step_6, step_6.ms / times["pinned"].ms, "x", "pinned", ("over", 1)
     )
-    if cpp := _cpp(side):
-        yield Comparison(section, "pipeline.cu", cpp, cpp.ms / times["pinned"].ms, "x", "pinned")
-        ratio = step_6.ms / cpp.ms
-        yield Comparison(section, "step 6", step_6, ratio, "x", "pipeline.cu", ("at most", 1.03))
+    yield from _beside_cpp(section, images, expected)
     cpu = _time(images, expected, "cpu")
     yield Comparison(
         section, "the CPU backend", cpu, cpu.ms / times["pageable"].ms, "x", "pageable"
@@ -104,20 +100,36 @@ def _large(ceilings: Ceilings, side: int) -> Iterator[Comparison]:
         yield Comparison(section, "Numba, histogram", rival, ratio, "x", "pageable")
 
 
-def _cpp(side: int) -> Quartiles | None:
-    """It makes, checks and times its own images."""
+def _beside_cpp(section: str, images: Arrays, expected: Arrays) -> Iterator[Comparison]:
+    """Step 6 and pipeline.cu, which makes, checks and times images of its own.
+
+    The bus's speed drifts by more than they differ, so they take turns, and the middle pair counts.
+    """
+    workload = Workload(tiles=images[0].shape[1] // 32, images=len(images))
     try:
-        return programs.timing("pipeline.cu", Workload(tiles=side // 32, images=3))
+        pairs = [
+            (programs.timing("pipeline.cu", workload), steps.measure(6, images, expected=expected))
+            for _ in range(TURNS)
+        ]
+    except WrongResultError:
+        raise
     except TilelabError as error:
-        if "differ from the reference" in str(error):
-            raise
         warn(f"pipeline.cu is left out. {error}", stacklevel=1)
-        return None
+        return
+    cpp, step = sorted(pairs, key=lambda pair: pair[1].ms / pair[0].ms)[TURNS // 2]
+    yield Comparison(section, "pipeline.cu", cpp, cpp.ms / step.ms, "x", "step 6")
+    with closing(Workers(len(images))) as workers:
+        threads = time_gpu(lambda: workers.map(int, len(images)))
+    for work, timing, target in (
+        ("step 6, in turns with it", step.timing, ("at most", 1.03)),
+        ("step 6's threads, with no work", threads, None),
+    ):
+        yield Comparison(section, work, timing, timing.ms / cpp.ms, "x", "pipeline.cu", target)
 
 
 def _auto() -> Iterator[Comparison]:
     section = 'From the host: one pageable image, with backend="auto"'
-    for side in 64, 256, 512, 1024, 2048, 4096:
+    for side in 64, 256, 512, 1024, 2048, 4096, 8000:
         images, expected = _make(1, side)
         times = {backend: _time(images, expected, backend) for backend in ("cpu", "gpu", "auto")}
         auto = times.pop("auto")

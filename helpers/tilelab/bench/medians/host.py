@@ -14,6 +14,13 @@ from tilelab.measure.timing import Timing
 Arrays = Sequence[np.ndarray]
 
 
+def check_and_spoil(results: Arrays, expected: Arrays) -> None:
+    """NumPy hands a result's memory out again, so no right answer may be left in it."""
+    for result, answer in zip(results, expected, strict=True):
+        reference.check(result, answer)
+        np.invert(result, result)
+
+
 def time_on_host(run: Callable[[], Arrays], expected: Arrays, budget_s: float = 1) -> Timing:
     """After a warm-up, 3 to 21 runs by the host's clock. Each must give `expected`."""
     samples: list[float] = []
@@ -21,9 +28,7 @@ def time_on_host(run: Callable[[], Arrays], expected: Arrays, budget_s: float = 
         began = time.perf_counter()
         results = run()
         samples.append((time.perf_counter() - began) * 1000)
-        for result, answer in zip(results, expected, strict=True):
-            reference.check(result, answer)
-            np.invert(result, result)  # NumPy hands this memory out again: leave no answer in it
+        check_and_spoil(results, expected)
     return Timing(tuple(samples[1:]), median(samples[1:]))
 
 

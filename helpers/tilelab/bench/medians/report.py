@@ -19,7 +19,7 @@ from tilelab.measure.results import Measurement
 from tilelab.measure.timing import time_text
 
 VERSION = 1
-READ_BYTES = 576_000_000  # as the post's images
+READ_BYTES = 576_000_000  # as the post's three images
 _RELATIONS = {"at least": operator.ge, "at most": operator.le, "over": operator.gt}
 
 
@@ -42,7 +42,8 @@ class Ceilings:
 def measure_ceilings() -> Ceilings:
     on_gpu = this_machine(), device_copy_gbps(), pinned_upload_gbps()
     require_host_memory(READ_BYTES, "The benchmark")
-    return Ceilings(*on_gpu, gbps(READ_BYTES, time_read([np.full(READ_BYTES, 90, np.uint8)]).ms))
+    read = time_read(np.split(np.full(READ_BYTES, 90, np.uint8), 3))
+    return Ceilings(*on_gpu, gbps(READ_BYTES, read.ms))
 
 
 class Comparison:
