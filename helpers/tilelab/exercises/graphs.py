@@ -8,14 +8,21 @@ import numpy as np
 from tilelab import kernels
 from tilelab.exercises.exercise import Exercise
 from tilelab.exercises.host import HostJudge
-from tilelab.exercises.probing import TILE, Gate, expect_medians, kind_of, names_in, wait_for_gpu
+from tilelab.exercises.probing import (
+    GRACE_S,
+    TILE,
+    Gate,
+    expect_medians,
+    kind_of,
+    names_in,
+    wait_for_gpu,
+)
 from tilelab.exercises.seeds import seeded
 from tilelab.exercises.verdict import Mistake
 from tilelab.images import make_image
 from tilelab.reference import grid_shape
 
 COUNT, HEIGHT, WIDTH = 5, 19, 27
-DELAY_S = 0.15  # before each launch, so that an answer that doesn't wait returns too soon
 
 
 class Graph:
@@ -147,7 +154,7 @@ def _test(answer: Any) -> str:
             make_image("random", HEIGHT, WIDTH, seeded(10 * number + n)) for n in range(COUNT)
         ]
         batch.images[...] = images
-        batch.launched, batch.gate = [], (gate := Gate(DELAY_S))
+        batch.launched, batch.gate = [], (gate := Gate(GRACE_S))
         run()
         batch.expect_no_capture()
         waited, batch.replaying = gate.passed, True  # the first run may still record

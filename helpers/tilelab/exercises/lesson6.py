@@ -17,6 +17,7 @@ from tilelab.exercises.blank_page import BLANK_PAGE
 from tilelab.exercises.exercise import Exercise
 from tilelab.exercises.host import HostJudge
 from tilelab.exercises.probing import (
+    GRACE_S,
     Gate,
     drawn_images,
     expect_function,
@@ -35,7 +36,6 @@ from tilelab.steps.catalog import Prepare
 from tilelab.steps.workers import Workers
 
 WORKERS = 3
-GRACE_S = 0.15  # for work that wrongly isn't waiting to show itself; a right answer never needs it
 
 
 def _pinned(images: list[np.ndarray]) -> list[np.ndarray]:

@@ -18,6 +18,7 @@ from tilelab.measure.timeline import Timeline, profile
 TILE = 8  # small, so that the serial kernel is quick both to compile and to run
 ENLARGED = 20  # how much wider and taller a drawn image is than one that the emulator can afford
 TITLE = "Your answer"
+GRACE_S = 0.15  # for work that wrongly isn't waiting to show itself; a right answer never needs it
 LIMIT_S = 3.0
 WATCHDOG_LIMIT_S = 0.8  # a GPU that drives a display ends a launch after about 2 s
 
