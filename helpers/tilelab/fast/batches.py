@@ -47,7 +47,7 @@ def batches(
     filling: dict[tuple[Footprint, bool, bool], Batch] = {}
     for *image, pinned in work:
         piece = in_memory_order(*image)
-        gray = make_gray and not pinned and _reads_in_vectors(piece[0])
+        gray = make_gray and not pinned and reads_in_vectors(piece[0])
         limit = (
             PINNED_BYTES if pinned else min(STAGED_BYTES, share * (1 if gray else len(piece[0])))
         )
@@ -63,7 +63,7 @@ def batches(
     yield from filling.values()
 
 
-def _reads_in_vectors(planes: np.ndarray) -> bool:
+def reads_in_vectors(planes: np.ndarray) -> bool:
     """Whether it is in colour, and in a layout that the compiled code makes gray quickly."""
     apart, _, step = planes.strides
     return row_layout(len(planes), apart, step) not in (None, "GRAY")
