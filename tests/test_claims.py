@@ -53,6 +53,10 @@ def numbers(text, unit):
     return [float(n.replace(",", "")) for n in re.findall(rf"([\d.,]+){unit}", text)]
 
 
+def idle_shares(text):
+    return map(int, re.findall(r"GPU idle (\d+)%", text))
+
+
 def grid_ms(step, tiles, images, tile=32, **more):
     return measurements.recorded_grid().measured[Point(tile, tiles, images, step, **more)].ms
 
@@ -239,12 +243,21 @@ def test_beyond_the_post():
     assert times(row(ladder, "6. Streams"))[0] < 2 * times(row(ladder, "tile_medians"))[0]
     assert numbers(row(ladder, "tile_medians"), "x")[1] < 2
     says("beyond", "The GPU spends much of the run waiting for the next call")
-    says("beyond", "But in the stored run the gaps remain")
-    by_call, by_graph = map(int, re.findall(r"GPU idle (\d+)%", shown("beyond", '"One graph"')))
-    assert by_call > 50 and by_graph > 40
-    says("beyond", "The batch does. In the stored run the graph is no faster than three lean calls")
-    step_6, one_thread, graph, batch = each_line(shown("beyond", "def one_batch"))
-    assert 2 * batch < one_thread <= graph < step_6 / 5
+    says("beyond", "but in the stored run the gaps remain")
+    by_call, chained = idle_shares(shown("beyond", '"One graph"'))
+    assert by_call > 50 and chained > 40
+    says("beyond", "the other branches' work now fills many of them")
+    chained, branched = idle_shares(shown("beyond", '"Four branches"'))
+    assert branched < 0.75 * chained
+    says("beyond", "In the stored run it takes both. Streams alone gain little")
+    says("beyond", "A graph alone gains little or nothing")
+    step_6, calls, chain, streams, both = each_line(shown("beyond", "def on_four_streams"))
+    assert calls < 1.35 * min(chain, streams) and 1.5 * both < min(calls, chain, streams)
+    says("beyond", "All four are far ahead of step 6")
+    assert max(calls, chain, streams) < step_6 / 5
+    says("beyond", "The batch does")
+    graph, batch, floor = each_line(shown("beyond", "def one_batch"))
+    assert floor < batch < graph
     says("beyond", "a CPU can finish a small enough image sooner")
     on_gpu, *on_cpu = map(times, shown("beyond", "def checked_ms").splitlines()[1:])
     assert all(each[0] < on_gpu[0] for each in on_cpu)
