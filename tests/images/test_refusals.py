@@ -142,6 +142,14 @@ def test_heic_without_its_extra_names_the_extra(tmp_path, monkeypatch):
     assert "tilelab[heic]" in refusal(tmp_path / "a.heic", b"\0\0\0\x18ftypheic\0\0\0\0mif1heic")
 
 
+@pytest.mark.parametrize(("library", "kind"), [("imagecodecs", "PNG"), ("tifffile", "TIFF")])
+def test_a_missing_library_is_not_blamed_on_the_file(tmp_path, monkeypatch, library, kind):
+    content = encode(noise(3).astype(np.uint8), kind)
+    monkeypatch.setitem(sys.modules, library, None)
+    message = refusal(tmp_path / "a", content)
+    assert library in message and "Install tilelab again" in message and "damaged" not in message
+
+
 def claiming(kind, side):
     """A small file whose header says that it is `side` pixels each way."""
     if kind == "PNG":

@@ -128,6 +128,8 @@ def _explain(error: Exception) -> str:
     detail = printable(" ".join(str(error).split())) or type(error).__name__
     if isinstance(error, ImageError):
         return detail
+    if isinstance(error, ImportError):
+        return f"a library that reads it won't load ({detail}). Install tilelab again, with pip."
     if isinstance(error, MemoryError):
         return "not enough memory to decode it. Free some, or use a smaller copy."
     if isinstance(error, DecompressionBombError):
