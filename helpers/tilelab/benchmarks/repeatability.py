@@ -40,12 +40,11 @@ def rows(ceilings: Ceilings, workload: Workload, ladders: int) -> Iterator[Compa
     target = "at least", ladders - ladders // 20
     yield Comparison(section, "A step against itself", None, none, "ladders", "show none", target)
 
-    has_cores = workload.workers > 2  # the targets leave Python's threads a core each
     floor_ms = workload.nbytes / ceilings.upload_gbps / 1e6
     over = median(rungs[-1].ms for rungs in measured) / floor_ms
-    target_over = ("at most", 1.2) if has_cores else None
-    yield Comparison(section, fast[-1].title, None, over, "x", "the bus floor", target_over)
+    yield Comparison(section, fast[-1].title, None, over, "x", "the bus floor", ("at most", 1.2))
     timelines = (job.timeline(fast[-1]) for _ in range(TIMELINES))
     idle = median(100 * length(run.idle_gaps()) / run.total_ms for run in timelines)
-    target_idle = ("at most", 10) if has_cores else None
-    yield Comparison(section, f"{fast[-1].title}, profiled", None, idle, "%", "idle", target_idle)
+    yield Comparison(
+        section, f"{fast[-1].title}, profiled", None, idle, "%", "idle", ("at most", 10)
+    )

@@ -12,10 +12,14 @@ from tilelab import kernels, reference
 from tilelab.benchmarks.rotation import copies_past_cache, time_each
 from tilelab.ladder.bars import against_floor
 from tilelab.ladder.job import Job
-from tilelab.measure.results import Ladder
+from tilelab.measure.results import Ladder, Measurement
 from tilelab.measure.timing import Timing
 from tilelab.plots import style
+from tilelab.profiler.spans import Timeline
 from tilelab.system.machine import this_machine
+
+Medians = Sequence[np.ndarray]
+Run = Callable[[], Medians]
 
 
 class KernelLadder:
@@ -37,20 +41,20 @@ class KernelLadder:
         return figure
 
 
-def extend(
-    ladder: Ladder,
-    label: str,
-    run: Callable[[], Sequence[np.ndarray]],
-    expected: Sequence[np.ndarray],
-) -> Ladder:
-    """`ladder` with a rung for `run`, which gives the medians of all the images at once.
+def measure(label: str, run: Run, expected: Medians) -> Measurement:
+    """Time `run`, which gives the medians of all the images. Each run must give `expected`."""
+    return Job(None, lambda _: list(expected)).measure(lambda _: run, label)
 
-    `label` names the rung, and replaces one of that name. Each run must give `expected`.
-    Its gain is over the rung before it.
-    """
+
+def timeline(label: str, run: Run, expected: Medians) -> Timeline:
+    """Profile several runs, and give a typical one. The arguments are those of `measure`."""
+    return Job(None, lambda _: list(expected)).timeline(lambda _: run, label)
+
+
+def extend(ladder: Ladder, label: str, run: Run, expected: Medians) -> Ladder:
+    """`ladder` with a last rung from `measure`, which replaces one that has the same `label`."""
     others = (rung for rung in ladder.rungs if rung.label != label)
-    rung = Job(None, lambda _: list(expected)).measure(lambda _: run, label)
-    return replace(ladder, rungs=(*others, rung), chained=True)
+    return replace(ladder, rungs=(*others, measure(label, run, expected)), chained=True)
 
 
 def excerpt(file: str, *functions: str) -> None:

@@ -24,9 +24,9 @@ def bar_chart(rows: Sequence[TimeBar], headings: Sequence[str], left: float = 0)
     """A new figure's axes, with a bar from `left` for each row, and columns under `headings`."""
     axes = style.figure(8.5, 1.4 + 0.4 * len(rows)).subplots()
 
-    def write(text: str, at: tuple[float, float], points: float, **look: Any) -> None:
+    def write(text: str, at: tuple[float, float], right: float, up: float = 0, **look: Any) -> None:
         place: dict[str, Any] = {"textcoords": "offset points", "annotation_clip": False}
-        axes.annotate(text, at, (points, 0), va="center", **place, **look)
+        axes.annotate(text, at, (right, up), va="center", **place, **look)
 
     def write_columns(row: float, texts: Sequence[str], **look: Any) -> None:
         for column, text in enumerate(texts):
@@ -39,7 +39,7 @@ def bar_chart(rows: Sequence[TimeBar], headings: Sequence[str], left: float = 0)
         write_columns(row, bar.columns)
     lines = (f"{bar.label}: {', '.join(filter(None, [bar.text, *bar.columns]))}" for bar in rows)
     figure_of(axes).in_words = "\n".join(lines)
-    write_columns(-0.85, headings, weight="bold")
+    write_columns(-0.55, headings, up=9, weight="bold")
     axes.set_yticks(range(len(rows)), [bar.label for bar in rows])
     axes.set_ylim(len(rows) - 0.45, -0.55)
     axes.grid(axis="y", visible=False)
@@ -71,7 +71,7 @@ def bars(times: Mapping[str, Timing], title: str, workload: str) -> style.Figure
 
     axes = bar_chart([bar(label, timing) for label, timing in times.items()], ())
     longest = max(timing.high for timing in times.values())
-    axes.set(title=title, xlabel="kernel time (ms)", xlim=(0, 1.55 * longest))
+    axes.set(title=title, xlabel="time (ms)", xlim=(0, 1.55 * longest))
     style.caption(figure_of(axes), f"{workload}; median and quartiles; {this_machine()}")
     return figure_of(axes)
 

@@ -20,7 +20,7 @@ from tilelab.measure.timeline import Timeline
 from tilelab.measure.workload import WorkloadError, require_count, require_tile_width
 from tilelab.steps import launches
 from tilelab.steps.catalog import Process, Step, find
-from tilelab.steps.workers import Workers
+from tilelab.steps.workers import Workers, yielding_waits
 from tilelab.system.gpu import require_gpu
 from tilelab.system.memory import NotEnoughMemoryError, require_gpu_memory, require_host_memory
 from tilelab.system.text import size_text
@@ -99,6 +99,8 @@ class StepJob(Job):
 
     def _prepare(self, versions: Labelled, pools: Pools, cleanup: ExitStack) -> list[Prepared]:
         import cupy as cp
+
+        cleanup.enter_context(yielding_waits())
 
         @cache  # steps that take turns share their threads, so that neither has the better cores
         def threads(count: int) -> Workers:
