@@ -96,6 +96,6 @@ def test_the_whole_command_on_smaller_images(tmp_path, capsys, monkeypatch):
 
 @pytest.mark.gpu
 def test_the_ladder_is_repeated_and_its_gains_are_counted():
-    rows = list(repeatability.rows(bench.measure_ceilings(), Workload(tiles=8, images=3), 2))
+    rows = list(repeatability.rows(Workload(tiles=8, images=3), 2))
     assert [row.unit for row in rows] == ["ladders"] * 5 + ["x", "%"]
     assert rows[0].work.startswith("3. CUB") and all(0 <= row.value <= 2 for row in rows[:5])

@@ -16,10 +16,11 @@ SLOW = Limits(12, 0.4, 2, 11 * GiB, 14 * GiB)  # as estimated for Colab's T4
 @pytest.mark.parametrize(
     ("limits", "size", "reason"),
     [
-        (FAST, (96, 12, 3), "the GPU is the limit"),
+        (FAST, (96, 12, 3), "keep this GPU busy"),
         (replace(FAST, cores=2), (96, 12, 2), "compete for the 2 cores"),
         (replace(FAST, upload_gbps=25), (72, 12, 3), "25 GB/s"),
         (replace(FAST, gpu_bytes=GiB // 2), (56, 6, 3), "would not fit"),
+        (replace(FAST, gpu_bytes=GiB // 2), (56, 6, 3), "waiting for Python"),
         (SLOW, (72, 6, 2), "about 12.4 s"),
         (replace(SLOW, serial_ms_per_tile=1.2), (40, 6, 2), "would take too long"),
     ],

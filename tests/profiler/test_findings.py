@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tilelab.profiler.findings import findings
+from tilelab.profiler.findings import findings, nothing_stands_out
 from tilelab.profiler.spans import Span, Timeline
 from tilelab.system.machine import Machine
 
@@ -97,6 +97,17 @@ def test_gaps_are_the_hosts_fault_only_if_they_are_short_and_it_had_queued_nothi
     assert "launches" not in found(*launches(0.05, ahead=True))
     assert list(found(*launches(100))) == ["host"]
     assert found(*launches(0.05), lost=5) == {}
+
+
+def test_a_mostly_idle_gpu_is_said_to_be_so_even_without_a_finding():
+    def said(period):
+        spans = [span for n in range(50) for span in queued(period * n, period * n + 0.01)]
+        spans.append(call("cudaStreamSynchronize", 0, 49 * period + 0.01, kind="waits"))
+        assert not found(*spans)
+        return nothing_stands_out(Timeline(tuple(spans), Machine("made up", "")))
+
+    assert said(0.011).startswith("Nothing stands out.")
+    assert said(0.05).startswith("The GPU is idle for 1.96 ms (80% of the run), in 49 gaps")
 
 
 def test_the_bus_is_full_only_if_copies_fill_the_run():

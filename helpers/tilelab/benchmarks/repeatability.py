@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from statistics import median
 
-from tilelab.benchmarks.report import Ceilings, Comparison
+from tilelab.benchmarks.report import Comparison
 from tilelab.ladder.harness import StepJob
+from tilelab.measure.ceilings import bus_floor_ms
 from tilelab.measure.workload import Workload
 from tilelab.profiler.intervals import length
 from tilelab.steps import STEPS
@@ -12,16 +13,20 @@ from tilelab.steps import STEPS
 TIMELINES = 3
 
 
-def rows(ceilings: Ceilings, workload: Workload, ladders: int) -> Iterator[Comparison]:
+def rows(workload: Workload, ladders: int) -> Iterator[Comparison]:
     """Measure `ladders` ladders, each set up anew, and as many of a step against itself.
 
-    As in a notebook, the serial step that step 3 is compared with is timed once.
+    As in a notebook, the serial step that step 3 is compared with is timed once, and each ladder
+    measures its own bus floor.
     """
     job = StepJob.of(workload.make(), workload.tile, workload.workers)
     *_, last_serial = (step for step in STEPS.values() if step.slow_kernel)
     fast = [step for step in STEPS.values() if not step.slow_kernel]
     serial = job.measure_steps([last_serial])
-    measured = [serial + job.measure_steps(fast) for _ in range(ladders)]
+    measured, over_floor = [], []
+    for _ in range(ladders):
+        measured.append(rungs := serial + job.measure_steps(fast))
+        over_floor.append(rungs[-1].ms / bus_floor_ms(workload.nbytes))
 
     section = f"{ladders} ladders of {workload.describe()}".rstrip(".")
     for place, step in enumerate(fast, 1):
@@ -40,8 +45,7 @@ def rows(ceilings: Ceilings, workload: Workload, ladders: int) -> Iterator[Compa
     target = "at least", ladders - ladders // 20
     yield Comparison(section, "A step against itself", None, none, "ladders", "show none", target)
 
-    floor_ms = workload.nbytes / ceilings.upload_gbps / 1e6
-    over = median(rungs[-1].ms for rungs in measured) / floor_ms
+    over = median(over_floor)
     yield Comparison(section, fast[-1].title, None, over, "x", "the bus floor", ("at most", 1.2))
     timelines = (job.timeline(fast[-1]) for _ in range(TIMELINES))
     idle = median(100 * length(run.idle_gaps()) / run.total_ms for run in timelines)

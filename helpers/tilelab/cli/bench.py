@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
         ceilings = bench.measure_ceilings()
         print(ceilings)
         if args.ladders:
-            measured = repeatability.rows(ceilings, Workload.for_this_gpu(), args.ladders)
+            measured = repeatability.rows(Workload.for_this_gpu(), args.ladders)
         else:
             measured = bench.rows(ceilings)
     print("Medians of repeated runs, ± half the range of the middle half. Every run is checked.")

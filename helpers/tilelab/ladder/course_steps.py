@@ -7,7 +7,7 @@ import numpy as np
 
 from tilelab.ladder.harness import StepJob, require_memory, validate
 from tilelab.ladder.plot import gain_text, rung_label
-from tilelab.measure.ceilings import pinned_upload_gbps
+from tilelab.measure.ceilings import bus_floor_ms
 from tilelab.measure.pools import drop_frames
 from tilelab.measure.results import YOURS, Ladder, Measurement
 from tilelab.measure.sources import source_digests
@@ -82,7 +82,7 @@ def _ladder(
         raise
     # Before the copies are fast, the bus floor is too far off to matter.
     near_floor = any(step.number and step.pins for step in steps)
-    floor_ms = nbytes / pinned_upload_gbps() / 1e6 if near_floor else None
+    floor_ms = bus_floor_ms(nbytes) if near_floor else None
     return Ladder(description, this_machine(), tuple(rungs), floor_ms, nbytes, source_digests())
 
 

@@ -23,7 +23,7 @@ from tilelab.ladder.versions import (
     require_function,
     set_up,
 )
-from tilelab.measure.ceilings import pinned_upload_gbps
+from tilelab.measure.ceilings import bus_floor_ms
 from tilelab.measure.matching import each_leaf, on_host, require_match
 from tilelab.measure.pools import Pools, PoolWatch, returning_memory
 from tilelab.measure.results import Ladder, Measurement
@@ -164,7 +164,7 @@ class Job:
         if not rungs:
             raise WrongResultError("No version matches the reference, so there is no ladder.")
         size = host_bytes(self.inputs)
-        floor_ms = size / pinned_upload_gbps() / 1e6 if size else None
+        floor_ms = bus_floor_ms(size) if size else None
         return Ladder(repr(self), machine, tuple(rungs), floor_ms, size)
 
     def timeline(self, version: Any, label: str = "", budget_s: float = 0.4) -> Timeline:

@@ -40,7 +40,8 @@ def ladder_plot(ladder: Ladder) -> style.Figure:
 
     rows = [bar(rung) for rung in ladder.rungs]
     left, fastest = 0.7 * min(row.ends[0] for row in rows), max(row.ends[1] for row in rows)
-    axes = bar_chart(rows, ("time", "this step's gain"), left)
+    has_gains = any(map(ladder.before, ladder.rungs))
+    axes = bar_chart(rows, ("time", "this step's gain" if has_gains else ""), left)
     if ladder.floor_ms:
         limit = first.timing.ms / ladder.floor_ms
         fastest = max(fastest, limit)

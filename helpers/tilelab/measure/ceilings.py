@@ -1,5 +1,7 @@
 """What the hardware can do at best, in GB/s (10^9 bytes a second) and in GFLOP/s."""
 
+from functools import partial
+
 import numpy as np
 
 from tilelab import kernels
@@ -23,15 +25,25 @@ def device_copy_gbps(nbytes: int = 1 << 29) -> float:
     return gbps(2 * nbytes, copy.ms)
 
 
-def pinned_upload_gbps(nbytes: int = 1 << 27) -> float:
-    """The speed of the bus: the GB/s of one copy of `nbytes` from pinned memory to the GPU."""
+def pinned_upload_gbps(nbytes: int = 1 << 26) -> float:
+    """The speed of the bus: the GB/s of one copy of `nbytes` from pinned memory to the GPU.
+
+    It is the best of three buffers' typical speeds, since a slow moment would give a floor that a
+    program can beat. On a shared host the speed drifts, so measure it beside what you compare.
+    """
     require_gpu("Measuring bandwidth")
     import cupy as cp
 
-    host = cp.cuda.PinnedMemory(nbytes)  # outside CuPy's pools, so that nothing stays cached
+    # Outside CuPy's pools, so that nothing stays cached.
+    buffers = [cp.cuda.PinnedMemory(nbytes) for _ in range(3)]
     device = cp.cuda.MemoryPointer(cp.cuda.Memory(nbytes), 0)
-    upload = time_gpu(lambda: device.copy_from_host_async(host.ptr, nbytes), budget_s=0.1)
-    return gbps(nbytes, upload.ms)
+    uploads = (partial(device.copy_from_host_async, host.ptr, nbytes) for host in buffers)
+    return gbps(nbytes, min(time_gpu(upload, budget_s=0.03).ms for upload in uploads))
+
+
+def bus_floor_ms(nbytes: int) -> float:
+    """The time that the bus now needs to upload `nbytes`."""
+    return nbytes / pinned_upload_gbps() / 1e6
 
 
 def float32_gflops() -> float:

@@ -59,8 +59,7 @@ def _serial_ms_per_tile() -> float:
 @cache
 def this_machines_limits() -> Limits:
     """Measured once, so that running the cell again gives the same workload."""
-    # The bus at its best, since another program may be sharing it for a moment.
-    speeds = max(pinned_upload_gbps(1 << 25) for _ in range(5)), _serial_ms_per_tile()
+    speeds = pinned_upload_gbps(), _serial_ms_per_tile()
     return Limits(*speeds, len(os.sched_getaffinity(0)), free_host_bytes(), free_gpu_bytes())
 
 
@@ -91,14 +90,15 @@ def size_for(limits: Limits) -> Size:
     )
     tiles, images = next(possible, (shrinking[-1], few))
 
-    why = (
-        f"At this bus's {limits.upload_gbps:.0f} GB/s an upload takes {time_text(upload_ms(tiles))}"
-    )
     if upload_ms(tiles) >= QUEUE_MS:
-        why += ", which is longer than Python needs to queue an image, so the GPU is the limit."
+        why = "That is enough to keep this GPU busy even in lesson 6"
     else:
-        why += ", so Python may be the limit, and streams may gain little."
-    why += f" A serial step should take about {serial_s(tiles, images):.1f} s."
+        why = "That may leave this GPU waiting for Python in lesson 6"
+    why += (
+        f", where an image reaches it in {time_text(upload_ms(tiles))}, at "
+        f"{limits.upload_gbps:.0f} GB/s. The slowest version should take about "
+        f"{serial_s(tiles, images):.1f} s."
+    )
     if tiles < wanted:
         reason = "would take too long" if fits(wanted, few) else "would not fit the free memory"
         why += f" Larger images {reason}."

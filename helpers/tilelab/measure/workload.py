@@ -87,8 +87,9 @@ class Workload:
 
     def describe(self) -> str:
         return (
-            f"{counted(self.images, 'image')} of {self.tiles} x {self.tiles} tiles "
-            f"({size_text(self.nbytes)}), on {counted(self.workers, 'thread')}."
+            f"{counted(self.images, 'image')} of {self.side} x {self.side} pixels "
+            f"({counted(self.tiles, 'tile')} a side, {size_text(self.nbytes)} in all), "
+            f"on {counted(self.workers, 'thread')}."
         )
 
     @property

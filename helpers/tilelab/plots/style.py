@@ -6,6 +6,7 @@ from pathlib import Path
 from textwrap import fill
 from typing import Any
 
+import numpy as np
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure as PlainFigure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
@@ -19,6 +20,19 @@ from tilelab.system.text import time_text
 BLUE, ORANGE, GREEN, VERMILION = "#0072b2", "#e69f00", "#009e73", "#d55e00"
 PURPLE, SKY, YELLOW, GRAY, INK = "#cc79a7", "#56b4e9", "#f0e442", "#8c8c8c", "#222222"
 PALETTE_COLOURS = 256
+
+
+def _with_palette(picture: Image.Image) -> Image.Image:
+    """Each entry is the commonest colour that it stands for. An average would tint flat areas."""
+    small = picture.quantize(PALETTE_COLOURS, Image.Quantize.MAXCOVERAGE)
+    pixels, entries = np.asarray(picture).reshape(-1, 3), np.asarray(small).ravel()
+    packed = np.asarray(picture.convert("RGBX")).view(np.uint32)
+    _, places, counts = np.unique(packed, return_index=True, return_counts=True)
+    rarest_first = places[counts.argsort()]
+    palette = np.zeros((PALETTE_COLOURS, 3), np.uint8)
+    palette[entries[rarest_first]] = pixels[rarest_first]
+    small.putpalette(palette.tobytes())
+    return small
 
 
 class Figure(PlainFigure):
@@ -39,8 +53,8 @@ class Figure(PlainFigure):
         images = (image for axes in self.axes for image in axes.images)
         if any(prod(image.get_size()) > PALETTE_COLOURS for image in images):
             return self.png()
-        file, picture = BytesIO(), Image.open(BytesIO(self.png())).convert("RGB")
-        picture.quantize(PALETTE_COLOURS, Image.Quantize.MAXCOVERAGE).save(file, "png")
+        file = BytesIO()
+        _with_palette(Image.open(BytesIO(self.png())).convert("RGB")).save(file, "png")
         return file.getvalue()
 
     def save(self, path: str | Path) -> None:

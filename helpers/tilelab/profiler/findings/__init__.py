@@ -4,7 +4,7 @@ from tilelab.profiler.findings import copies, host, kernels
 from tilelab.profiler.findings.evidence import Evidence, Finding
 from tilelab.profiler.intervals import length
 from tilelab.profiler.spans import TO_DEVICE, TO_HOST, Timeline, covered
-from tilelab.system.text import time_text
+from tilelab.system.text import counted, time_text
 
 __all__ = ["Finding", "findings", "nothing_stands_out"]
 
@@ -56,8 +56,14 @@ def nothing_stands_out(timeline: Timeline) -> str:
     name = max(parts, key=parts.__getitem__)
     if timeline.lost or not parts[name]:
         return ""
+    opening = "Nothing stands out."
+    if (idle_ms := length(run.idle)) > timeline.total_ms / 2:
+        opening = (
+            f"The GPU is idle for {run.of_the_run(idle_ms)}, in {counted(len(run.idle), 'gap')}, "
+            "but the profiler can't name the cause."
+        )
     return (
-        f"Nothing stands out. The {name} alone take {time_text(parts[name])}, which is this run's "
+        f"{opening} The {name} alone take {time_text(parts[name])}, which is this run's "
         f"floor, and the run takes {timeline.total_ms / parts[name]:.2f} times that. Going below "
         f"the floor takes fewer or shorter {name}."
     )

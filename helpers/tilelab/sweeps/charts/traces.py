@@ -4,6 +4,7 @@ from dataclasses import replace
 from textwrap import fill
 
 from matplotlib.figure import FigureBase
+from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
 from tilelab.plots import style
@@ -85,5 +86,7 @@ class Shares:
         axes.set(xlim=(0, 1), ylim=(len(labels) - 0.5, -0.5))
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.grid(False)
+        keys = [Patch(color=colour, label=kind) for kind, colour in KIND_COLOURS.items()]
+        axes.legend(handles=keys, loc="center left", bbox_to_anchor=(1, 0.5), fontsize=9)
         detail = f"{view.describe('images', 'tiles')}; each bar is {OWN_RUN}"
         set_titles(axes, f"Where step {view.step} spends its time", detail)

@@ -9,7 +9,7 @@ from tilelab.classroom.handout.slides.runs import Bar, Run
 from tilelab.plots import markup, style
 from tilelab.profiler.intervals import union, without
 from tilelab.profiler.spans import ALLOCATION
-from tilelab.profiler.viewer.layout import IDLE, KEYS, OVERLAP
+from tilelab.profiler.viewer.layout import KEYS, OVERLAP
 
 _SHARE = re.compile(r"[<>]?([\d.]+)%")
 _LEGEND = """<div class="legend">{% for label, colour in legend.items() -%}
@@ -74,7 +74,7 @@ def lanes(runs: Sequence[Run], stretch: bool) -> Block:
     ]
     used = {bar.key for run in runs for bars in _lanes_of(run).values() for bar in bars}
     legend = {key.label: key.colour for name, key in KEYS.items() if name in used}
-    legend[KEYS[IDLE].label.removeprefix("GPU ")] = "#ececec"
+    legend["nothing in this lane"] = "#ececec"
     html = markup.render(_LANES + _LEGEND, runs=drawn, keys=KEYS, legend=legend)
     return Block("chart", html, _lane_height(300, sum(len(_lanes_of(run)) for run in runs)))
 
