@@ -4,6 +4,7 @@ import pytest
 from tilelab import reference, tile_medians
 from tilelab.course import beyond, measure_ladder
 from tilelab.images import make_image
+from tilelab.ladder.versions import JobError
 from tilelab.measure.timing import Timing
 from tilelab.system.errors import WrongResultError
 
@@ -32,6 +33,9 @@ def test_a_wrong_answer_gets_no_rung():
     with pytest.raises(WrongResultError):
         climb.add("mine", lambda planes: tile_medians(planes[0]))
     assert not climb.timings
+    kept = tile_medians(images[0], layout="planar")
+    with pytest.raises(JobError, match="no work"):
+        climb.add("mine", lambda planes: kept.copy())
 
     ladder, expected = measure_ladder(images, "one", [6]), [reference.pipeline(images[0])]
     with pytest.raises(WrongResultError):

@@ -3,23 +3,27 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from IPython.display import display
 
 from tilelab import kernels, reference
-from tilelab.benchmarks.rotation import copies_past_cache, time_each
+from tilelab.benchmarks.rotation import copies_past_cache
 from tilelab.ladder.bars import against_floor
 from tilelab.ladder.job import Job
+from tilelab.ladder.versions import JobError
 from tilelab.measure.results import Ladder, Measurement
 from tilelab.measure.timing import Timing
 from tilelab.plots import style
-from tilelab.profiler.spans import Timeline
+from tilelab.profiler.intervals import length
+from tilelab.profiler.spans import Timeline, covered
 from tilelab.system.machine import this_machine
 
 Medians = Sequence[np.ndarray]
 Run = Callable[[], Medians]
+CALLS = 24
 
 
 class KernelLadder:
@@ -34,11 +38,29 @@ class KernelLadder:
     def add(self, label: str, function: Callable[[Any], Any]) -> style.Figure:
         """Check and time `function(planes)`, and draw it below the others."""
         self.timings.pop(label, None)  # an edit that broke it must not keep its old time
-        self.timings[label] = time_each(function, self._copies, self._expected, calls=24)
+        self.timings[label] = self._gpu_time(function)
         figure = against_floor(self.timings, self.floor_ms)
         _, height, width = self._copies[0].shape
-        style.caption(figure, f"{this_machine()} · one {height}x{width} image, already on the GPU")
+        style.caption(figure, f"{this_machine()} · the GPU's time for one {height}x{width} image")
         return figure
+
+    def _gpu_time(self, function: Callable[[Any], Any]) -> Timing:
+        """For how long each call keeps the GPU busy, by the profiler.
+
+        Events would time Python too, which can take longer to make a call than the fastest
+        kernels take to run.
+        """
+
+        def in_a_row(copies: list[Any]) -> list[Any]:
+            return [function(copies[call % len(copies)]) for call in range(CALLS)]
+
+        run = Job(self._copies, lambda _: [self._expected] * CALLS).timeline(in_a_row)
+        work = sorted((span for span in run.spans if span.on_gpu), key=lambda span: span.start_ms)
+        if len(work) < CALLS:
+            raise JobError("Some calls gave the GPU no work. Compute the medians in every call.")
+        ends = [len(work) * call // CALLS for call in range(CALLS + 1)]
+        busy_ms = tuple(length(covered(work[start:end])) for start, end in pairwise(ends))
+        return Timing(busy_ms, run.total_ms / CALLS)
 
 
 def measure(label: str, run: Run, expected: Medians) -> Measurement:

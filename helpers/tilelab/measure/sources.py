@@ -36,7 +36,12 @@ STEPS = (
 TUNED = ("fast/*.py", "kernels/fast/*.cu*", "kernels/beyond/*.cu", "benchmarks/rotation.py")
 PATTERNS = ("kernels/patterns/*", "kernels/arithmetic.cu", "lessons/common/pattern_ladders.py")
 # What else a notebook measures, by a word that its code then holds.
-_BY_WORD = {"tile_medians": TUNED, "beyond": TUNED, "patterns.": PATTERNS, "roofline": TUNED}
+_BY_WORD = {
+    "tile_medians": TUNED,
+    "beyond": (*TUNED, "course/beyond.py"),
+    "patterns.": PATTERNS,
+    "roofline": TUNED,
+}
 _CPP_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 
 
