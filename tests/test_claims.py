@@ -133,11 +133,13 @@ def test_lesson_3():
     assert numbers(row(table, "DRAM"), "%")[1] < 10
     # Its duration is shorter than the time that we measured earlier.
     assert times(row(table, "Duration"))[1] < block
-    # `DeviceTransform` is the fastest, and `ElementwiseKernel` takes about twice its time.
+    # `DeviceTransform` is the fastest, and `ElementwiseKernel` takes nearly twice its time.
     by_hand, elementwise, transform = each_line(shown("03", "gray-race"))
-    assert transform < by_hand < elementwise == pytest.approx(2 * transform, rel=0.2)
+    assert transform < by_hand < elementwise and 1.6 < elementwise / transform < 2
     # Gray is a tiny share of a run.
     assert numbers(row(shown("03", "before-and-after").split("Step 3")[1], "to_gray"), "%")[0] < 3
+    # On tiles of 8 x 8 there is little sort to save.
+    assert grid_ms(1, 64, 1, 8) < 1.5 * grid_ms(3, 64, 1, 8)
     # Wide tiles gain most.
     gains = [grid_ms(1, 64, 1, tile) / grid_ms(3, 64, 1, tile) for tile in (8, 16, 32)]
     assert gains == sorted(gains)
@@ -160,6 +162,8 @@ def test_lesson_4():
     costs = shown("04", "allocator-costs")
     pool, raw = times(row(costs, "MemoryPool")), times(row(costs, "cudaMalloc"))
     assert max(pool) < 3 * min(pool) and 10 * pool[-1] < raw[-1]
+    # `cudaMalloc` looks cheap for the smallest arrays, in the stored run.
+    assert 5 * raw[0] < raw[-1] and raw[0] < 3 * pool[0]
     # There is most to save where the pixels come in many images.
     many, *few = numbers(shown("04", "three-cuts"), r"x\b")
     assert many > max(few)
@@ -208,6 +212,9 @@ def test_lesson_6():
     # Some innocent-looking calls stop the host.
     waits = each_line(shown("06", "hidden-waits"))
     assert 10 * max(waits[:3]) < min(waits[3:])
+    # By default the thread busy-waits. An event with `block=True` puts it to sleep.
+    spinning, sleeping = map(times, shown("06", "busy-waiting").splitlines()[1:])
+    assert spinning[1] > 0.9 * spinning[0] and sleeping[1] < 0.1 * sleeping[0]
     # One image's kernels now hide behind another's upload.
     before, after = shown("06", "before-and-after").split("Step 6")
     assert "overlap none" in before and "overlap none" not in after
@@ -235,6 +242,10 @@ def test_each_step_from_3_on_gains_in_the_lessons_stored_ladder(lesson):
     text = shown(f"0{lesson}", "the-ladder")
     for step in range(3, lesson + 1):
         assert "no gain" not in row(text, f"{step}. ")
+
+
+def test_lesson_6s_stored_ladder_ends_near_the_floor_and_above_it():
+    assert 1 < numbers(row(shown("06", "the-floor"), "Step 6"), " times")[0] <= 1.2
 
 
 def test_each_step_from_3_on_gains_in_the_shared_ladder():
@@ -279,39 +290,29 @@ def test_beyond_the_post():
     assert sort < 10
     # Is still far from the floor.
     assert sort < count < fused < 30
-    # On an H200, the last idea gains next to nothing: both reach a little over 60%.
-    assert "on NVIDIA H200" in str(cells("beyond"))
-    assert 60 < wide <= tuned < 67
-    # Wide loads made the large gain.
-    assert wide > 3 * fused
-    # On an H100 they took nearly the same times. The H200's memory is 1.4 times as fast.
-    # (The H100's figures are those stored in this notebook in release 0.2.0.)
-    first_ms, *_, wide_ms, tuned_ms = ladder_ms("beyond", "tuned-rung").values()
-    assert (wide_ms, tuned_ms) == pytest.approx((0.079, 0.072), rel=0.1)
-    assert round(numbers(shown("beyond", "memory-floor"), " GB/s")[0] / 2973, 1) == 1.4
-    # We have gained over twenty times, and less than two times is left.
-    assert first_ms > 20 * tuned_ms and tuned > 50
+    # Wide loads made the large gain. The last idea then closes most of the gap that is left.
+    assert wide > 3 * fused and 100 - tuned < (100 - wide) / 2
+    # We have gained over twenty times, and less than a tenth is left.
+    first_ms, *_, tuned_ms = ladder_ms("beyond", "tuned-rung").values()
+    assert first_ms > 20 * tuned_ms and tuned > 90
     # It gains far less than the kernels did. There is a second floor.
     ladder = shown("beyond", "whole-job-ladder")
     assert times(row(ladder, "6. Streams"))[0] < 2 * times(row(ladder, "tile_medians"))[0]
     assert numbers(row(ladder, "tile_medians"), "x")[1] < 2
-    # The GPU spends much of the run waiting for the next call.
-    # But in the stored run the gaps remain: the GPU is still idle about half the time.
-    by_call, chained = idle_shares(shown("beyond", "one-graph"))
-    assert by_call > 50 and 40 < chained < 65
-    # One branch's work can now run in another's gaps.
+    # The gaps remain: the GPU is still idle for over half the time, and the run is no shorter.
+    assert min(idle_shares(text := shown("beyond", "one-graph"))) > 50
+    assert times(row(text, "One graph"))[0] >= times(row(text, "Call by call"))[0]
+    assert "Nothing stands out" not in text
+    # One branch's work can now run in another's gaps, so the GPU is idle for far less of the run.
     assert "overlap none" not in shown("beyond", "four-branches").split("Four branches")[1]
-    # The GPU is idle for as large a share as before.
     chained, branched = idle_shares(shown("beyond", "four-branches"))
-    assert branched == pytest.approx(chained, abs=5)
-    # In the stored run it takes both. Streams alone gain nothing. A graph alone gains little.
-    step_6, calls, chain, streams, both = each_line(shown("beyond", "graph-or-streams"))
-    assert calls < 1.05 * streams and chain < calls < 1.35 * chain and 1.5 * both < chain
-    # All four are far ahead of step 6.
-    assert max(calls, chain, streams) < step_6 / 5
-    # The batch does.
-    graph, batch, floor = each_line(shown("beyond", "one-batch"))
-    assert floor < batch < graph
+    assert branched < chained / 2
+    # In the stored run it takes both. Streams alone gain little. A graph alone gains nothing.
+    calls, chain, streams, both = each_line(shown("beyond", "graph-or-streams"))
+    assert streams < calls < 1.3 * streams and calls < 1.05 * chain and 1.5 * both < streams
+    # The batch does. Both are far ahead of step 6.
+    step_6, graph, batch, floor = each_line(shown("beyond", "one-batch"))
+    assert floor < batch < graph < step_6 / 5
     # A CPU can finish a small enough image sooner.
     on_gpu, *on_cpu = map(times, shown("beyond", "cpu-or-gpu").splitlines()[1:])
     assert all(each[0] < on_gpu[0] for each in on_cpu)

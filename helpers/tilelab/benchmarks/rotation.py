@@ -1,4 +1,4 @@
-"""Timing work on an image that is already on the GPU, without timing the cache or Python."""
+"""Timing work on an image that is already on the GPU, without timing the cache."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -24,7 +24,8 @@ def time_each(
 ) -> Timing:
     """The time of one call of `function`, from `calls` in a row that take turns with `inputs`.
 
-    Python queues a call while the GPU works on the last one. Every result is checked.
+    Python queues a call while the GPU works on the last one, so the slower of the two sets the
+    time. Every result is checked.
     """
 
     def in_a_row(inputs: Sequence[Any]) -> list[Any]:
