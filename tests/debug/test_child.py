@@ -6,6 +6,7 @@ import threading
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from debug import snippets
@@ -82,7 +83,9 @@ def test_a_child_that_gets_a_twelfth_of_a_core_has_its_whole_limit():
 
 
 @pytest.mark.parametrize("where", ["exec(loop)", "subprocess.run([sys.executable, '-c', loop])"])
-def test_an_endless_loop_is_stopped_in_the_child_or_in_one_of_its_own(where):
+def test_an_endless_loop_is_stopped_in_the_child_or_in_one_of_its_own(where, monkeypatch):
+    kill = psutil.Process.kill  # on a busy machine, time passes between one kill and the next
+    monkeypatch.setattr(psutil.Process, "kill", lambda process: (kill(process), time.sleep(0.2)))
     code = f"{BURN}\nloop = 'while True: pass'\nchild.start_clock()\n{where}"
     result = run_python(exec, code, {}, timeout=0.3, wait_for_clock=True)
     assert (result.status, result.error) == ("timed out", "stopped after 0.3 s of CPU time")

@@ -88,13 +88,14 @@ def _process_group() -> Iterator[int | None]:
 def _with_descendants(pid: int) -> list[psutil.Process]:
     try:
         process = psutil.Process(pid)
-        return [*process.children(recursive=True), process]
+        return [process, *process.children(recursive=True)]
     except psutil.Error:
         return []
 
 
 def _kill(pid: int) -> None:
-    for process in _with_descendants(pid):
+    """Parents first, or one could take its child's end for success. This process goes last."""
+    for process in sorted(_with_descendants(pid), key=lambda process: process.pid == os.getpid()):
         with suppress(psutil.Error):
             process.kill()
 
