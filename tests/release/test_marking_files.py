@@ -8,22 +8,16 @@ from tilelab import exercises
 from tilelab.classroom.marking.store import Store
 
 
-def unpack(name, path):
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(text := released.text("0.2.0", name), encoding="utf-8")
-    return json.loads(text)
-
-
 def test_progress_keeps_every_status(tmp_path):
-    before = unpack("progress.json", tmp_path / ".tilelab-progress.json")
+    before = released.unpack("0.2.0", "progress.json", tmp_path / ".tilelab-progress.json")
     progress = exercises.progress(tmp_path)
     assert progress.statuses == before["exercises"]
     assert progress.solved == ["1.1"]
 
 
 def test_a_report_keeps_its_seed_and_every_field_of_a_verdict(tmp_path):
-    unpack("marking.json", tmp_path / "marking.json")
-    before = unpack("verdict.json", tmp_path / "verdicts/key.json")["verdict"]
+    released.unpack("0.2.0", "marking.json", tmp_path / "marking.json")
+    before = released.unpack("0.2.0", "verdict.json", tmp_path / "verdicts/key.json")["verdict"]
     (tmp_path / "index.html").write_text("perhaps edited")
     store = Store(tmp_path)
     assert (tmp_path / "earlier/index.html").read_text() == "perhaps edited"

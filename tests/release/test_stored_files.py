@@ -14,17 +14,8 @@ from tilelab.sweeps.points import AXES
 from tilelab.system.machine import Machine
 
 
-@pytest.fixture
-def stored(tmp_path):
-    def unpack(name):
-        (path := tmp_path / name).write_text(text := released.text("0.1.0", name), encoding="utf-8")
-        return path, json.loads(text)
-
-    return unpack
-
-
-def test_a_ladder_is_saved_again_as_it_was(stored):
-    path, before = stored("ladder.json")
+def test_a_ladder_is_saved_again_as_it_was(tmp_path):
+    before = released.unpack("0.1.0", "ladder.json", path := tmp_path / "ladder.json")
     ladder = Ladder.load(path)
     ladder.save(path)
     rungs = [rung | {"pairs": None} for rung in before["rungs"]]
@@ -32,8 +23,8 @@ def test_a_ladder_is_saved_again_as_it_was(stored):
     assert plots.ladder_plot(ladder).png()
 
 
-def test_samples_keep_every_span(stored):
-    path, before = stored("samples.json")
+def test_samples_keep_every_span(tmp_path):
+    before = released.unpack("0.1.0", "samples.json", path := tmp_path / "samples.json")
     Samples.load(path).save(path)
     samples = Samples.load(path)
     assert samples.pinning.pin_ms == before["pinning"]["pin_ms"]
@@ -42,8 +33,8 @@ def test_samples_keep_every_span(stored):
             assert {key: getattr(span, key) for key in then} == pytest.approx(then, abs=1e-4)
 
 
-def test_a_sweep_keeps_every_point_and_span(stored):
-    path, before = stored("sweep.json")
+def test_a_sweep_keeps_every_point_and_span(tmp_path):
+    before = released.unpack("0.1.0", "sweep.json", path := tmp_path / "sweep.json")
     sweeps.save(sweeps.load(path), path)
     sweep = sweeps.load(path)
     assert (len(sweep.measured), sweep.sources) == (len(before["measured"]), before["sources"])
@@ -57,8 +48,8 @@ def test_a_sweep_keeps_every_point_and_span(stored):
     assert sweeps.plot(sweep).png()
 
 
-def test_a_recording_is_saved_again_as_it_was(stored, tmp_path):
-    path, _ = stored("recording.json")
+def test_a_recording_is_saved_again_as_it_was(tmp_path):
+    released.unpack("0.1.0", "recording.json", path := tmp_path / "recording.json")
     Recording.load(path).save(tmp_path / "again.json")
     before, after = (json.loads(each.read_bytes()) for each in (path, tmp_path / "again.json"))
     assert {key: after[key] for key in before} == before

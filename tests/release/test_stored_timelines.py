@@ -9,8 +9,7 @@ from tilelab.replay.measurements import Samples
 
 def test_version_2_samples_keep_every_span_and_still_draw(tmp_path):
     path = tmp_path / "samples.json"
-    path.write_text(text := released.text("0.2.0", "samples.json"), encoding="utf-8")
-    before = json.loads(text)
+    before = released.unpack("0.2.0", "samples.json", path)
     assert before["version"] == 2
     Samples.load(path).save(path)
     samples = Samples.load(path)

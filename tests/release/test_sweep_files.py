@@ -1,22 +1,12 @@
 """The sweeps that release 0.2.0 stored open whole."""
 
 import csv
-import json
 
 import pytest
 
 from release import released
 from tilelab.course import JobSweep, sweeps
 from tilelab.sweeps.points import AXES
-
-
-@pytest.fixture
-def stored(tmp_path):
-    def unpack(name):
-        (path := tmp_path / name).write_text(text := released.text("0.2.0", name), encoding="utf-8")
-        return path, json.loads(text)
-
-    return unpack
 
 
 def assert_same_columns(path, name):
@@ -29,8 +19,8 @@ def assert_same_columns(path, name):
             assert new[column] == value or float(new[column]) == pytest.approx(float(value), 1e-4)
 
 
-def test_a_sweep_keeps_every_point_timeline_and_reason(stored, tmp_path):
-    path, before = stored("sweep.json")
+def test_a_sweep_keeps_every_point_timeline_and_reason(tmp_path):
+    before = released.unpack("0.2.0", "sweep.json", path := tmp_path / "sweep.json")
     sweeps.save(sweeps.load(path), path)
     sweep = sweeps.load(path)
     assert (sweep.sources, sweep.recorded) == (before["sources"], True)
@@ -46,8 +36,8 @@ def test_a_sweep_keeps_every_point_timeline_and_reason(stored, tmp_path):
     assert sweeps.plot(sweep).png()
 
 
-def test_a_job_sweep_keeps_every_run_and_reason(stored, tmp_path):
-    path, before = stored("job_sweep.json")
+def test_a_job_sweep_keeps_every_run_and_reason(tmp_path):
+    before = released.unpack("0.2.0", "job_sweep.json", path := tmp_path / "job_sweep.json")
     JobSweep.load(path).save(path)
     sweep = JobSweep.load(path)
     assert sweep.parameters == before["parameters"]

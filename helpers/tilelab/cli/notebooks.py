@@ -23,12 +23,13 @@ def run(args: argparse.Namespace) -> int:
             print(verb, path)
     if copied.kept:
         print("The kept files differ from the course's. For a fresh one, rename yours and rerun.")
-    # Also what an earlier, fuller edition left there.
-    there = (args.folder / path for path in notebook_files.visible_files(args.folder))
-    others = [path for path in there if path not in (*copied.written, *copied.same)]
-    if args.student and (problem := _edition.solutions_in(others)):
-        released.print_warning(problem)
-        return 1
+    if args.student:
+        # Also what an earlier, fuller edition left there.
+        there = (args.folder / path for path in notebook_files.visible_files(args.folder))
+        ours = {*copied.written, *copied.same}
+        if problem := _edition.solutions_in([path for path in there if path not in ours]):
+            released.print_warning(problem)
+            return 1
     install = "" if find_spec("jupyterlab") else "pip install jupyterlab && "
     print(f"Start with: {install}jupyter lab {shlex.quote(str(args.folder))}")
     return 0

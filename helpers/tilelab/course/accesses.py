@@ -10,7 +10,6 @@ from tilelab.launch.outcome import Outcome
 from tilelab.launch.trace import Trace
 from tilelab.plots import style
 from tilelab.plots.accesses import faults, lanes, threads
-from tilelab.plots.accesses.cells import compact_png
 from tilelab.system.errors import TilelabError
 
 VIEWS = ("lines", "threads")
@@ -69,7 +68,7 @@ class AccessViewer:
 
     def _show(self) -> None:
         self.figure = self._draw()
-        self.picture.set(compact_png(self.figure), self.figure.in_words)
+        self.picture.set(self.figure.palette_png(128), self.figure.in_words)
 
     def _redraw(self, _change: object) -> None:
         try:

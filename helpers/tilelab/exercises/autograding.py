@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from tilelab.exercises.exercise import Exercise
-from tilelab.exercises.verdict import Status, Verdict
+from tilelab.exercises.verdict import NOT_CHECKED, Verdict
 from tilelab.system.errors import TilelabError
 
 
@@ -41,7 +41,7 @@ def report(verdict: Verdict, exercise: Exercise) -> Any:
     from IPython.display import display
 
     display(verdict)
-    if verdict.status in (Status.UNCHECKED, Status.NEEDS_GPU):
+    if verdict.status in NOT_CHECKED:
         warning = f"Exercise {verdict.number} was NOT CHECKED, and nbgrader will count it as 0."
         with suppress(OSError):  # the kernel's own stream, which nbgrader's terminal shows
             os.write(2, f"{warning} {verdict.message}\n".encode())

@@ -67,7 +67,6 @@ def kernel_counts(launches: Sequence[Counts]) -> dict[str, float]:
     calls = [call for launch in launches for call in launch.collectives.items()]
     return {row: getattr(total, row, 0) for row in KERNEL_ROWS} | {
         "kernels": len(launches),
-        "atomics": total.global_atomics + total.shared_atomics,
         "most_accesses": max((launch.most_accesses for launch in launches), default=0),
         "cub_sorts": sum(number for name, number in calls if "Sort" in name),
     }

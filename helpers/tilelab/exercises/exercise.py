@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 from types import CodeType, FunctionType
 from typing import Any
 
-from tilelab.exercises.verdict import Status, Verdict
+from tilelab.exercises.verdict import NOT_CHECKED, Verdict
 from tilelab.launch.source import without_comments
 
 # The course's first prefixes. An instructor may choose any other, so this list never grows.
@@ -53,7 +53,7 @@ class Exercise:
 
     def credit(self, verdict: Verdict) -> float | None:
         """The share of its points that `verdict` earns, from 0 to 1, or None if unchecked."""
-        if verdict.status in (Status.UNCHECKED, Status.NEEDS_GPU):
+        if verdict.status in NOT_CHECKED:
             return None
         if verdict.over_budget and self.budget_points is not None and self.points:
             return 1 - self.budget_points / self.points

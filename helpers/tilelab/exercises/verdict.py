@@ -21,6 +21,7 @@ class Status(StrEnum):
     UNCHECKED = "not checked"
 
 
+NOT_CHECKED = (Status.UNCHECKED, Status.NEEDS_GPU)
 COMPARE = "Check it on a GPU, or use only what the exercise needs."
 COLOURS = {Status.CORRECT: markup.GREEN, Status.WRONG: markup.RED, Status.UNSOLVED: markup.GRAY}
 _LEAD = "<b>{{ lead }}</b> {{ text | prose }}"

@@ -1,7 +1,7 @@
 """From NumPy to CuPy: a loop without hidden waits, and a formula as one kernel in float32."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,22 +10,24 @@ from tilelab.exercises.exercise import Exercise
 from tilelab.exercises.own.calls import Call, Calls
 from tilelab.exercises.seeds import seeded
 from tilelab.exercises.verdict import Mistake, Verdict
-from tilelab.ladder.job import Job
 from tilelab.measure.matching import Tolerance
-from tilelab.plots import show
 from tilelab.system import gpu
 from tilelab.system.errors import ToolUnavailableError
+
+if TYPE_CHECKING:  # every lookup of an exercise imports this module
+    from tilelab.ladder.job import Job
 
 NOTEBOOK = "from_numpy_to_cupy"
 
 
-def show_profile(job: Job, version: Callable[[Any], Any]) -> None:
+def show_profile(job: "Job", version: Callable[[Any], Any]) -> None:
     """Check `version` of `job`, and show a warm run's timeline, findings and cost by line.
 
     Without a GPU or its profiler the run is simulated, and has counts but no times.
     """
     from IPython.display import display
 
+    from tilelab.plots import show
     from tilelab.profiler.viewer import timeline_plot
 
     if gpu.has_gpu():

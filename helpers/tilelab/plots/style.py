@@ -45,6 +45,12 @@ class Figure(PlainFigure):
         self.savefig(file, format="png", facecolor="white", metadata={"Software": None})
         return file.getvalue()
 
+    def palette_png(self, colours: int) -> bytes:
+        """A PNG of at most so many `colours`, for a drawing that has few."""
+        file, picture = BytesIO(), Image.open(BytesIO(self.png())).convert("RGB")
+        picture.quantize(colours, Image.Quantize.MAXCOVERAGE).save(file, "png", optimize=True)
+        return file.getvalue()
+
     def small_png(self) -> bytes:
         """A PNG to store in a notebook. A palette makes a chart's a third of the size.
 

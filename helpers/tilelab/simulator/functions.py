@@ -258,9 +258,10 @@ class _Indexed:
 def from_numpy(module: str) -> dict[str, Any]:
     """What the CuPy `module`, such as "cupy.linalg", has in common with NumPy's."""
     source = attrgetter(module.removeprefix("cupy."))(np) if "." in module else np
+    shared = set(dir(source)).difference(LEFT_OUT)
     members: dict[str, Any] = {}
     for name, parameters in real_names()[module].items():
-        if name in LEFT_OUT or name not in dir(source):
+        if name not in shared:
             continue
         found = DIFFERENT.get(name, getattr(source, name))
         if isinstance(found, np.ufunc) and not found.signature:

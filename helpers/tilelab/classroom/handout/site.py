@@ -14,7 +14,7 @@ from nbconvert import HTMLExporter
 from nbformat import NotebookNode
 
 from tilelab import files
-from tilelab.classroom.colab.publish import BADGE
+from tilelab.classroom.colab.badges import BADGE
 from tilelab.classroom.editions import released, selection
 from tilelab.classroom.handout.slides import deck, deck_file, slide_types
 from tilelab.classroom.handout.slides.cells import is_setup

@@ -16,8 +16,9 @@ from tilelab.classroom.marking.judging import Rules, judge
 from tilelab.classroom.marking.proving import exercise_to_prove, prove
 from tilelab.classroom.marking.rebuilding import helpers_of, rebuild
 from tilelab.classroom.marking.shell import Plan
-from tilelab.classroom.marking.store import NOT_CHECKED, Judged, Source, Store, state_of
+from tilelab.classroom.marking.store import Judged, Source, Store, state_of
 from tilelab.exercises import Exercise, Status, Verdict
+from tilelab.exercises.verdict import NOT_CHECKED
 from tilelab.fast.cpu import usable_cores
 from tilelab.measure.sources import digest
 

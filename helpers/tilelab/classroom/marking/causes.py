@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tilelab.classroom.marking.marks import Mark
-from tilelab.exercises.verdict import Status, Verdict
+from tilelab.exercises.verdict import NOT_CHECKED, Status, Verdict
 
 # For a verdict that names no likely cause: what happened, by the words of its message.
 _SYMPTOMS = {
@@ -33,7 +33,7 @@ class Group:
 
 def cause_of(verdict: Verdict) -> str:
     """In a few words, why an answer lost points."""
-    if verdict.status in (Status.UNCHECKED, Status.NEEDS_GPU):
+    if verdict.status in NOT_CHECKED:
         return str(Status.UNCHECKED)
     if verdict.over_budget:
         return "gives the right results, but misses the budget"

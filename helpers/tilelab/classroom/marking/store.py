@@ -11,11 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from tilelab import files
-from tilelab.exercises.verdict import Count, Status, Verdict
+from tilelab.exercises.verdict import NOT_CHECKED, Count, Status, Verdict
 from tilelab.system.errors import FormatError
 
 STATE_FILE = "marking.json"
-NOT_CHECKED = (Status.UNCHECKED, Status.NEEDS_GPU)
 
 
 @dataclass(frozen=True)

@@ -126,7 +126,8 @@ class _Replay:
                 usage.launches.append((self.work.name.split("`")[1], counts))
             case "touched", memory:
                 touched = read_ranges(file)
-                self.on_gpu(memory, Access(self.work, touched.read, touched.written, touched[4]))
+                access = Access(self.work, touched.read, touched.written, touched.only_atomic)
+                self.on_gpu(memory, access)
             case "range", memory, writes, start, stop:
                 self.on_gpu(memory, _one_range(self.work, writes, start, stop))
             case "host", memory, writes, start, stop:

@@ -101,7 +101,7 @@ def memory_spaces(code: str) -> dict[str, str]:
 def result_is_dropped(code: str, line: int, function: str) -> bool:
     """Whether the call of `function` at `line` is a statement by itself, or only stored."""
     plain = without_comments(code)
-    directives = re.sub(r"(?m)^[ \t]*#(.*\\\n)*.*", lambda m: "\n" * m[0].count("\n"), plain)
+    directives = sides.DIRECTIVE.sub(lambda m: "\n" * m[0].count("\n"), plain)
     lines = directives.split("\n")
     before, here = "\n".join(lines[: line - 1]), lines[line - 1] if line <= len(lines) else ""
     if not (call := re.search(rf"\b{function}\b", here)):

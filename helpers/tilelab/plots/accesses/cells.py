@@ -1,10 +1,7 @@
 """What the pictures of accesses are made of: rows of labelled cells."""
 
-from io import BytesIO
-
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
-from PIL import Image
 
 from tilelab.launch.trace import Array
 from tilelab.plots import style
@@ -35,14 +32,3 @@ def label(axes: Axes, x: float, y: float, text: object, **looks: object) -> None
 
 def describe(array: Array) -> str:
     return f"shared {array.name}" if array.shared else array.name
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
-def compact_png(figure: style.Figure) -> bytes:
-    """A PNG with a palette, which is a third of the size."""
-    picture = Image.open(BytesIO(figure.png())).convert("RGB")
-    picture.quantize(128, Image.Quantize.MAXCOVERAGE).save(file := BytesIO(), "png", optimize=True)
-    return file.getvalue()

@@ -26,10 +26,10 @@ from tilelab.plots.accesses.cells import (
     WIDTH_IN,
     blank,
     cell,
-    counted,
     describe,
     label,
 )
+from tilelab.system.text import counted
 
 VERBS = ("reads from", "writes to", "has atomics on")
 USED = (style.SKY, style.ORANGE, style.PURPLE)  # the bytes that are read, written and updated

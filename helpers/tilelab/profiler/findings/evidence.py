@@ -5,12 +5,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from tilelab.profiler.intervals import Intervals, intersection, length
+from tilelab.profiler.intervals import Intervals, intersection, length, without
 from tilelab.profiler.spans import (
     ALLOCATION,
+    COMPILING,
     KERNELS,
+    LAUNCHES,
     TO_DEVICE,
     TO_HOST,
+    WAITS,
     SourceLine,
     Span,
     Timeline,
@@ -19,6 +22,7 @@ from tilelab.profiler.spans import (
 from tilelab.system.text import time_text
 
 LARGE_COPY_BYTES = 256 << 10  # a smaller copy costs mostly its call, pinned or not
+LONG_PAUSE_MS = 0.25  # between two CUDA calls; a library's own Python takes less
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,7 @@ class Evidence:
         self.bus_copies = self.copies(TO_DEVICE, TO_HOST)
         self.queued = timeline.queued()
         self.idle = timeline.idle_gaps()
+        self.work_by_correlation = {call.correlation: work for call, work in self.queued}
         self._calls = {call.correlation: call for call, _ in self.queued}
 
     def copies(self, *directions: str) -> list[Span]:
@@ -78,6 +83,13 @@ class Evidence:
     def allocations(self) -> list[Span]:
         """The calls that go to the driver for memory. The Async ones have a pool behind them."""
         return [span for span in self.on_host(ALLOCATION) if not span.name.endswith("Async")]
+
+    @cached_property
+    def pauses(self) -> Intervals:
+        """The long stretches in which no thread makes a CUDA call."""
+        calls = covered(self.on_host(LAUNCHES, WAITS, ALLOCATION, COMPILING))
+        between = without([(self.timeline.start_ms, self.timeline.end_ms)], calls)
+        return [(start, end) for start, end in between if end - start >= LONG_PAUSE_MS]
 
     def call_of(self, work: Span) -> Span:
         """The host's call that queued `work`, or `work` itself if that call is unknown."""

@@ -8,6 +8,7 @@ from statistics import median
 from tilelab.profiler.findings import copies
 from tilelab.profiler.findings.evidence import (
     LARGE_COPY_BYTES,
+    LONG_PAUSE_MS,
     Evidence,
     Finding,
     main_lines,
@@ -18,7 +19,6 @@ from tilelab.profiler.spans import (
     ALLOCATION,
     COMPILING,
     HOST_WORK,
-    LAUNCHES,
     PINNED,
     TO_DEVICE,
     TO_HOST,
@@ -28,23 +28,15 @@ from tilelab.profiler.spans import (
 )
 from tilelab.system.text import counted, time_text
 
-LONG_PAUSE_MS = 0.25  # between two CUDA calls; a library's own Python takes less
 SHORTEST_DELAY_MS = 1.0  # of all pauses together; the system's scheduler can cause less
 FEWEST_WAITS = 5
 FEWEST_NEW_STREAMS = 4
 LAUNCHES_PER_WAIT = 20  # with no more between two waits, the host never gets ahead of the GPU
 
 
-def _pauses(run: Evidence) -> Intervals:
-    """The long stretches in which no thread makes a CUDA call."""
-    calls = covered(run.on_host(LAUNCHES, WAITS, ALLOCATION, COMPILING))
-    between = without([(run.timeline.start_ms, run.timeline.end_ms)], calls)
-    return [(start, end) for start, end in between if end - start >= LONG_PAUSE_MS]
-
-
 def _compilations(run: Evidence) -> Intervals:
     """The loading of each module, and the work before it on the same line, which compiled it."""
-    loads, pauses = run.on_host(COMPILING), _pauses(run)
+    loads, pauses = run.on_host(COMPILING), run.pauses
     lines = {load.line for load in loads}
     before = [span for span in run.on_host(HOST_WORK) if span.line in lines]
     starts = [load.start_ms for load in loads]
@@ -76,14 +68,13 @@ def compiling(run: Evidence) -> Finding | None:
 
 def _mallocs_for_new_streams(run: Evidence) -> dict[str, list[Span]]:
     """For each stream, the allocations that its thread made just before queueing work on it."""
-    streams = {call.correlation: work.lane for call, work in run.queued}
     pending = defaultdict(list)
     found: dict[str, list[Span]] = defaultdict(list)
     for span in run.host:
         if span.kind == ALLOCATION and span.name == "cudaMalloc":
             pending[span.lane].append(span)
-        elif span.correlation in streams and span.lane in pending:
-            found[streams[span.correlation]] += pending.pop(span.lane)
+        elif span.lane in pending and (work := run.work_by_correlation.get(span.correlation)):
+            found[work.lane] += pending.pop(span.lane)
     return found
 
 
@@ -104,7 +95,7 @@ def _gaps_around(run: Evidence, calls: list[Span]) -> Intervals:
     """The GPU's idle gaps that hold one of `calls`, less the host's long pauses in them."""
     starts = [call.start_ms for call in calls]
     gaps = [gap for gap in run.idle if bisect_left(starts, gap[0]) < bisect_left(starts, gap[1])]
-    return union(without(gaps, _pauses(run)) + covered(calls))
+    return union(without(gaps, run.pauses) + covered(calls))
 
 
 def allocation(run: Evidence) -> Finding | None:
@@ -153,7 +144,6 @@ def _is_a_pipeline(run: Evidence) -> bool:
 
 def _needless_waits(run: Evidence) -> list[tuple[Span, Span]]:
     """Each wait that brings the host at most a little data, with the next call that queues work."""
-    works = {call.correlation: work for call, work in run.queued}
     if _is_a_pipeline(run):
         return []
     on_a_trip = {down for down, _ in copies.down_and_up(run)}
@@ -161,7 +151,7 @@ def _needless_waits(run: Evidence) -> list[tuple[Span, Span]]:
     waiting: dict[str, Span] = {}
     found = []
     for call in run.host:
-        if work := works.get(call.correlation):
+        if work := run.work_by_correlation.get(call.correlation):
             if call.lane in waiting:
                 found.append((waiting.pop(call.lane), call))
             last_work[call.lane] = work
@@ -182,15 +172,16 @@ def _held_up_by_waits(run: Evidence) -> Intervals:
     """The moments without a kernel that the waits are to blame for."""
     if len(waits := _needless_waits(run)) < FEWEST_WAITS:
         return []
-    works = {call.correlation: work for call, work in run.queued}
-    moments = [(wait.start_ms, works[call.correlation].start_ms) for wait, call in waits]
+    moments = [
+        (wait.start_ms, run.work_by_correlation[call.correlation].start_ms) for wait, call in waits
+    ]
     starts = [call.start_ms for call, _ in run.queued]
     for (wait, _), (following, _) in pairwise(waits):
         between = bisect_left(starts, following.start_ms) - bisect_left(starts, wait.end_ms)
         if between <= LAUNCHES_PER_WAIT:
             moments.append((wait.start_ms, following.end_ms))
     large = [copy for copy in run.work if size_of(copy) > LARGE_COPY_BYTES]
-    others = covered(run.kernels + large) + _explained_elsewhere(run) + _pauses(run)
+    others = covered(run.kernels + large) + _explained_elsewhere(run) + run.pauses
     return without(union(moments), union(others))
 
 
@@ -224,7 +215,7 @@ def waits(run: Evidence) -> Finding | None:
 def busy(run: Evidence) -> Finding | None:
     if not run.queued:  # as in the oldest stored timelines, which have no calls
         return None
-    pauses = without(intersection(_pauses(run), run.idle), _explained_elsewhere(run))
+    pauses = without(intersection(run.pauses, run.idle), _explained_elsewhere(run))
     if (ms := length(pauses)) <= max(0.25 * run.timeline.total_ms, SHORTEST_DELAY_MS):
         return None
     # A thread that only waits for its workers is outside CUDA too, but is not the cause.
@@ -261,7 +252,7 @@ def slow_launches(run: Evidence) -> Finding | None:
     called = {work.start_ms: call.end_ms for call, work in run.queued}
     # The GPU's idle time until its next work had been queued.
     late = [(start, min(end, called[end])) for start, end in run.idle if end in called]
-    others = _explained_elsewhere(run) + _pauses(run) + _held_up_by_waits(run)
+    others = _explained_elsewhere(run) + run.pauses + _held_up_by_waits(run)
     others += _gaps_around(run, run.allocations)
     ms = length(without(union(late), union(others)))
     if len(late) < 20 or ms < 0.4 * run.timeline.total_ms:

@@ -1,12 +1,10 @@
 """The picture of a timeline: interactive where scripts may run, and still everywhere else."""
 
 from base64 import b64encode
-from io import BytesIO
 from typing import Any
 
 from markupsafe import Markup
 from matplotlib.figure import FigureBase
-from PIL import Image
 
 from tilelab.plots import markup, style
 from tilelab.profiler.spans import Timeline
@@ -28,13 +26,11 @@ class TimelineFigure(style.Figure):
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
         # The picture is stored twice, alone and inside the HTML, so it gets a palette to shrink it.
-        file = BytesIO()
-        picture = Image.open(BytesIO(self.png())).convert("RGB")
-        picture.quantize(64, Image.Quantize.MAXCOVERAGE).save(file, "png", optimize=True)
+        png = self.palette_png(64)
         below = details_html(self._reports) if self._details else Markup()
-        html = interactive.as_html(self._rows, file.getvalue(), below)
+        html = interactive.as_html(self._rows, png, below)
         text = "\n".join(report.as_text(self._details) for report in self._reports)
-        return markup.output(html, text) | {"image/png": b64encode(file.getvalue()).decode()}
+        return markup.output(html, text) | {"image/png": b64encode(png).decode()}
 
 
 def timeline_plot(timeline: Timeline, *more: Timeline, details: bool = True) -> TimelineFigure:

@@ -45,8 +45,7 @@ class Lanes:
             if STEPS[view.step].streams:
                 fixed.append("streams")
             label = f"{timeline.label} · {view.describe(*fixed)}"
-            origin = "recorded" if sweep.recorded else timeline.origin
-            draw_timeline(figure, replace(timeline, label=label, origin=origin))
+            draw_timeline(figure, replace(timeline, label=label))
             note = f"This timeline is {OWN_RUN}. Timed without it: {sweep.measured[point].timing}"
             figure.supxlabel(note, x=0.99, ha="right", fontsize=9, color="#555555")
             return

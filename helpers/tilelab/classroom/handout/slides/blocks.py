@@ -16,7 +16,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
-from tilelab.classroom.colab.publish import BADGE
+from tilelab.classroom.colab.badges import BADGE
 from tilelab.classroom.handout.slides.cells import GAP
 from tilelab.classroom.handout.slides.deck import Block, DeckError
 
