@@ -13,6 +13,7 @@ from debug.snippets import line_of
 from tilelab.course import cuda
 from tilelab.debug import run_program
 from tilelab.emulator.host import text
+from tilelab.emulator.host.text import result_is_dropped
 from tilelab.launch.launch import LaunchError
 from tilelab.system import gpu, tools
 from tilelab.system.errors import TilelabError
@@ -256,3 +257,15 @@ def test_only_device_code_has_cuda_arch_and_lines_keep_their_numbers(no_nvcc):
     result = emulate(body, SIDES)
     assert result.output == "750 at 16\n0 at 21, no __CUDA_ARCH__", result
     assert "Outside functions" not in str(result)
+
+
+@pytest.mark.parametrize(
+    ("before", "dropped"),
+    [
+        *((f'printf("%d", ({kind})', False) for kind in ("int", "unsigned", "long long", "bool")),
+        ("return (std::size_t) ", False),
+        *((lead, True) for lead in ("", "(void)", "if (ok) ", "while (go) ", "if (f(n)) ")),
+    ],
+)
+def test_a_cast_uses_a_result_unless_it_is_to_void(before, dropped):
+    assert result_is_dropped(f"{{ {before}cudaMalloc(&p, n); }}", 1, "cudaMalloc") == dropped

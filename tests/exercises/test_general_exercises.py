@@ -17,6 +17,7 @@ from tilelab.exercises.cases import Case
 from tilelab.exercises.kernel import KernelJudge
 from tilelab.exercises.own import Function, Kernel, published, sheet
 from tilelab.exercises.own.task import ExerciseError
+from tilelab.launch.launch import Launch
 
 EXAMPLE = files.ROOT / "examples" / "patterns.py"
 TASKS = TRANSPOSE, SCAN, HISTOGRAM, POLYNOMIAL = runpy.run_path(str(EXAMPLE))["EXERCISES"]
@@ -282,3 +283,24 @@ def test_a_file_that_0_2_0_handed_out_still_judges(number, right, wrong):
     assert verdict.passed and bool(verdict.counts) == (number in ("T.1", "T.2")), verdict
     assert exercises.check(number, wrong).status is Status.WRONG
     assert exercises.find(number).points == (2 if number == "T.1" else 1)
+
+
+def test_a_launch_that_opts_in_to_more_shared_memory_can_be_handed_out():
+    source = """extern "C" __global__ void last(int* out) {
+        extern __shared__ int room[];
+        room[14999] = 7;
+        out[0] = room[14999];
+    }"""
+    task = Kernel(
+        "BIG.1",
+        "A large array",
+        task="Set `out[0]` to 7.",
+        kernel="last",
+        starter=source.replace("= 7", "= TODO"),
+        solution=source,
+        reference=lambda out: np.array([7], np.int32),
+        output=0,
+        cases=lambda random: [Launch((1,), (1,), (np.zeros(1, np.int32),), 60_000, 65_536)],
+    )
+    Path("big.exercises.json").write_bytes(published.as_bytes(sheet.Sheet(Path("big.py"), [task])))
+    assert exercises.check("BIG.1", source).passed

@@ -8,6 +8,7 @@ import pytest
 from IPython.core.interactiveshell import InteractiveShell
 
 from tilelab.course import simulating
+from tilelab.replay.lineage import EarlierCell
 from tilelab.simulator import placeholders
 
 pytestmark = pytest.mark.xdist_group("cells")
@@ -207,3 +208,14 @@ for number in 1, 2:
 def test_cells_run_after_tilelab_is_replaced_in_the_kernel():
     ran = subprocess.run([sys.executable, "-c", REPLACED], capture_output=True, text=True)
     assert "\n111\n" in ran.stdout and "\n222\n" in ran.stdout, ran.stdout + ran.stderr
+
+
+def test_an_earlier_cell_is_still_run_after_a_cell_that_was_refused(shell, cell, capsys):
+    cell("%%simulate\n1")
+    cell("unsendable = (n for n in ())")
+    earlier = [EarlierCell(9001, "import cupy as cp\nbase = cp.arange(4)", frozenset())]
+    shared = simulating.install(shell)
+    shared.run_gpu_cell(9002, "print(base.sum(), unsendable)", earlier, "it is new.")
+    assert "Not run" in capsys.readouterr().out
+    shared.run_gpu_cell(9003, "print(base.sum() * 7)", earlier, "it is new.")
+    assert "\n42\n" in capsys.readouterr().out

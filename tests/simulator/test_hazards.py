@@ -169,3 +169,31 @@ def test_indices_and_raw_arguments_race_only_where_they_meet(step, one, other, r
 def test_a_file_that_is_written_too_early_is_a_race():
     [race] = run(f"{DOWNLOAD}\nio.BytesIO().write(host)").races
     assert race.kind == EARLY_READ
+
+
+@pytest.mark.parametrize(
+    ("fill", "line", "right"),
+    [
+        (3, "a @= b", 768),
+        (3, "cp.matmul(b, a, c); a = c", 768),
+        (3.5, "cp.fix(a, c); a = c", 3),
+        (3, "a = cp.median(a, overwrite_input=True)", 3),
+        (float("nan"), "cp.nan_to_num(a, copy=False)", 0),
+        (3, "a = cp.add.reduce(a, out=None)", 768),
+    ],
+)
+def test_work_waits_for_the_upload_before_it_however_its_output_is_given(fill, line, right):
+    def program():
+        import cupy as cp
+        import cupyx
+
+        host = cupyx.empty_pinned((256, 256))
+        host[...] = fill
+        names = {"cp": cp} | {name: cp.ones((256, 256)) for name in "abc"}
+        cp.cuda.Device().synchronize()
+        names["a"].set(host)
+        exec(line, names)
+        return names["a"].get()
+
+    found = simulate(program)
+    assert found.status == "ok" and (found.value == right).all(), found

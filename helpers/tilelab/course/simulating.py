@@ -95,6 +95,7 @@ class SharedGpu:
             reply = self._run(python, timeout=GPU_CELL_LIMIT_S, earlier=earlier)
         except SimulationError as error:
             reply = cells.Reply(Simulation("needs gpu", str(error)))
+            earlier = []  # they were not sent either
         simulation = reply.simulation
         has_run = simulation.status in ("ok", "error")
         if self._child:

@@ -55,6 +55,7 @@ WAITING = _names("""nonzero flatnonzero argwhere unique unique_all unique_counts
     histogram2d histogramdd unravel_index ravel_multi_index argpartition polymul roots lstsq
     polyfit asarray_chkfinite piecewise nanmax nanmin putmask choose delete sliding_window_view
     tril_indices triu_indices eigh eigvalsh svd pinv matrix_rank""")
+PLACE_OF_OUT = {"fix": 1, "matmul": 2}  # CuPy gives no signature that would name it
 CHANGING_FIRST = _names("put put_along_axis putmask place fill_diagonal")
 LEFT_OUT = _names("from_dlpack show_config poly1d broadcast vectorize")
 
@@ -197,6 +198,8 @@ def _require_gpu_arrays(name: str, args: Any, named: Any) -> None:
 def _call(name: str, function: Any, parameters: Any, args: Any, named: Any, mutates: bool) -> Any:
     if in_kernel():
         return function(*args, **named)
+    if len(args) - 1 == PLACE_OF_OUT.get(name):
+        args, named = args[:-1], named | {"out": args[-1]}
     given = bound(name, parameters, args, named)
     if (proxy := fusion.traced(name, args, given.get("out"))) is not None:
         return proxy
@@ -223,6 +226,7 @@ def _call(name: str, function: Any, parameters: Any, args: Any, named: Any, muta
             rest, named = mapped((args[1:], named), _as_list_if_on_host)
             args = (*args[:1], *rest)
         _require_gpu_arrays(name, args, named)
+    mutates = mutates or (name == "nan_to_num" and not given.get("copy", True))
     writes = leaves([given.get("out"), args[:1] if mutates else ()], ndarray)
     waits = _waits(name, given)
     if name in ("take", "put") and args and args[0].size and given.get("out") is None:

@@ -14,6 +14,7 @@ from tilelab.simulator.indexing import operate_at, wrapped
 from tilelab.simulator.operations import (
     computing,
     in_kernel,
+    leaves,
     operate,
     refuse_host_arrays,
     unsupported,
@@ -111,7 +112,7 @@ class ufunc(PartOfCuPy, module="cupy"):
                 self._function.at(values, wrapped(key, values.shape), *more)
 
             return operate_at(name, function, (array, *args), writes=True, atomic=True)
-        writes = [named["out"]] if "out" in named else []
+        writes = leaves(named.get("out"), ndarray)
         return operate(name, getattr(self._function, method), (array, *args), named, writes=writes)
 
     def reduce(self, *args: Any, **named: Any) -> Any:

@@ -110,4 +110,7 @@ def result_is_dropped(code: str, line: int, function: str) -> bool:
     if stored := re.search(r"[;{}]\s*(?:cudaError(?:_t)?\s+|auto\s+)?(\w+)\s*=$", lead):
         others = re.sub(rf"\bcudaError(_t)?\s+{stored[1]}\b", "", plain)
         return not re.search(rf"\b{stored[1]}\b(?!\s*=[^=])", others)
-    return bool(re.search(r"([;{})]|\belse|\bdo)$", lead)) and not lead.endswith("(int)")
+    cast = re.search(r"(\w*)\s*\(([\w\s:]+)\)$", lead)
+    if cast and cast[1] not in ("if", "while") and cast[2].strip() != "void":
+        return False
+    return bool(re.search(r"([;{})]|\belse|\bdo)$", lead))

@@ -89,6 +89,7 @@ def _stored_case(case: Case) -> dict[str, Any]:
             "grid": list(map(int, launch.grid)),
             "block": list(map(int, launch.block)),
             "shared_bytes": int(launch.shared_bytes),
+            "max_dynamic_shared_bytes": int(launch.max_dynamic_shared_bytes or 0),
             "arguments": list(map(place, launch.args)),
         }
         for kernel, launch in case.launches
@@ -110,7 +111,8 @@ def _restored_case(stored: dict[str, Any]) -> Case:
     for launch in stored["launches"]:
         args = tuple(values[place] for place in launch["arguments"])
         sizes = tuple(launch["grid"]), tuple(launch["block"])
-        launches.append(NamedLaunch(launch["kernel"], Launch(*sizes, args, launch["shared_bytes"])))
+        shared = launch["shared_bytes"], launch.get("max_dynamic_shared_bytes") or None
+        launches.append(NamedLaunch(launch["kernel"], Launch(*sizes, args, *shared)))
     return Case(
         stored["name"],
         tuple(values[: stored["argument_count"]]),
